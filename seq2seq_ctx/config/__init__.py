@@ -1,0 +1,1 @@
+"""Settings: their defaults, their checks and how files and flags combine."""

@@ -1,0 +1,88 @@
+"""TFDS builders: thin wrappers that download, verify and cache what the readers read."""
+
+import abc
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, ClassVar
+
+import tensorflow_datasets as tfds
+
+from seq2seq_ctx.corpora.archive import fingerprint
+from seq2seq_ctx.corpora.cornell import read_cornell
+from seq2seq_ctx.corpora.dialogue import SPLITS, Dialogue
+from seq2seq_ctx.corpora.swda import read_swda
+from seq2seq_ctx.errors import DataError
+
+
+class DialogueBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+    """One example is one conversation: its raw `turns` and, if they are labelled, their `acts`."""
+
+    VERSION = tfds.core.Version("1.0.0")
+    URL: ClassVar[str]
+    FOLDERS: ClassVar[tuple[str, ...]]  # what the archive's folder is called once unpacked
+
+    def __init__(
+        self,
+        *,
+        data_dir: str | None = None,
+        manual_dir: str | None = None,
+        variant: str = "default",
+    ) -> None:
+        """Reads the user's copy in `manual_dir` if there is one, and the official archive if not.
+
+        A copy is accepted on its contents, and cached under their hash so that an edit is seen.
+        """
+        root = Path(data_dir or tfds.core.constants.get_default_data_dir()).expanduser()
+        self.manual_dir = Path(manual_dir or root / "downloads" / "manual").expanduser()
+        self.archive_name = self.URL.rpartition("/")[2]
+        places = [self.manual_dir / name for name in (self.archive_name, *self.FOLDERS)]
+        if self.manual_dir.name in self.FOLDERS:
+            places.append(self.manual_dir)
+        self.copy = next((place for place in places if place.exists()), None)
+        self.variant = variant
+        name = f"{variant}_{fingerprint(self.copy) if self.copy else 'official'}"
+        super().__init__(data_dir=root, config=tfds.core.BuilderConfig(name=name))
+
+    @abc.abstractmethod
+    def read(self, source: Path) -> Iterator[Dialogue]: ...
+
+    def _info(self) -> tfds.core.DatasetInfo:
+        texts = tfds.features.Sequence(tfds.features.Text())
+        features = tfds.features.FeaturesDict({"turns": texts, "acts": texts})
+        return tfds.core.DatasetInfo(builder=self, description=self.__doc__, features=features)
+
+    def _split_generators(self, dl_manager: tfds.download.DownloadManager) -> dict[str, Any]:
+        source = self.copy or Path(dl_manager.download(self.URL))
+        splits: dict[str, list[Dialogue]] = {split: [] for split in SPLITS}
+        for dialogue in self.read(source):
+            splits[dialogue.split].append(dialogue)
+        if empty := [split for split in SPLITS if not splits[split]]:
+            raise DataError(f"{source} is incomplete: it has nothing for the {empty[0]} split.")
+        return {split: self._generate_examples(splits[split]) for split in SPLITS}
+
+    def _generate_examples(self, dialogues: list[Dialogue]) -> Iterator[tuple[int, Any]]:
+        for number, dialogue in enumerate(dialogues):
+            yield number, {"turns": dialogue.turns, "acts": dialogue.acts}
+
+
+class CornellMovieDialogs(DialogueBuilder):
+    """Conversations from 617 film scripts (Danescu-Niculescu-Mizil and Lee 2011)."""
+
+    URL = "https://www.cs.cornell.edu/~cristian/data/cornell_movie_dialogs_corpus.zip"
+    FOLDERS = ("cornell movie-dialogs corpus", "cornell_movie_dialogs_corpus")
+
+    def read(self, source: Path) -> Iterator[Dialogue]:
+        return read_cornell(source)
+
+
+class SwitchboardActs(DialogueBuilder):
+    """1,155 telephone calls with dialogue acts (Jurafsky, Shriberg and Biasca 1997).
+
+    The variant names the act mapping.
+    """
+
+    URL = "https://github.com/cgpotts/swda/raw/master/swda.zip"
+    FOLDERS = ("swda",)
+
+    def read(self, source: Path) -> Iterator[Dialogue]:
+        return read_swda(source, self.variant)

@@ -1,0 +1,104 @@
+"""Finds, prepares and loads the corpora that a config names."""
+
+import contextlib
+import io
+import logging
+import sys
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import requests
+import tensorflow as tf
+import tensorflow_datasets as tfds
+
+from seq2seq_ctx.config.schema import Config
+from seq2seq_ctx.corpora.demo import read_demo
+from seq2seq_ctx.corpora.dialogue import SPLITS, Dialogue
+from seq2seq_ctx.data.builders import CornellMovieDialogs, DialogueBuilder, SwitchboardActs
+from seq2seq_ctx.errors import DataError
+
+_BUILDERS = {"cornell": CornellMovieDialogs, "swda": SwitchboardActs}
+_PROBE_SECONDS = 4
+
+_log = logging.getLogger(__name__)
+
+
+class Conversations(NamedTuple):
+    """One split of a corpus."""
+
+    turns: tf.RaggedTensor  # [conversations, turns] raw text
+    acts: tf.RaggedTensor  # the same shape, or with empty rows if there are no labels
+
+    @classmethod
+    def of(cls, dialogues: Sequence[Dialogue]) -> "Conversations":
+        return cls(
+            tf.ragged.constant([each.turns for each in dialogues], tf.string, ragged_rank=1),
+            tf.ragged.constant([each.acts for each in dialogues], tf.string, ragged_rank=1),
+        )
+
+
+def prepare(config: Config, names: Sequence[str]) -> None:
+    """Caches the named corpora. If any cannot be had, says so before work is spent on the rest."""
+    builders = [_builder(config, name) for name in names if name != "demo"]
+    builders = [builder for builder in builders if not builder.is_prepared()]
+    downloads = [builder for builder in builders if not builder.copy]
+    with ThreadPoolExecutor() as pool:
+        reachable = list(pool.map(_reachable, downloads))
+    if missing := [builder for builder, ok in zip(downloads, reachable, strict=True) if not ok]:
+        raise _manual_download_error(missing, "could not be downloaded")
+    tfds.display_progress_bar(sys.stderr.isatty())
+    for builder in builders:
+        _log.info("Preparing %s", builder.copy or builder.URL)
+        try:
+            # TFDS reports on stdout, which belongs to a command's results.
+            with contextlib.redirect_stdout(io.StringIO()):
+                builder.download_and_prepare(
+                    download_config=tfds.download.DownloadConfig(try_download_gcs=False)
+                )
+        except tfds.core.download.download_manager.NonMatchingChecksumError as error:
+            raise _manual_download_error(
+                [builder], "failed its checksum when downloaded"
+            ) from error
+        except (tfds.download.DownloadError, requests.RequestException) as error:
+            raise _manual_download_error([builder], "could not be downloaded") from error
+
+
+def load(config: Config, name: str, splits: Sequence[str] = SPLITS) -> dict[str, Conversations]:
+    if name == "demo":
+        dialogues = list(read_demo())
+        return {s: Conversations.of([d for d in dialogues if d.split == s]) for s in splits}
+    prepare(config, [name])
+    builder = _builder(config, name)
+    return {split: _read_split(builder, split) for split in splits}
+
+
+def _builder(config: Config, name: str) -> DialogueBuilder:
+    variant = config.params.classifier.act_mapping if name == "swda" else "default"
+    return _BUILDERS[name](data_dir=config.data_dir, manual_dir=config.manual_dir, variant=variant)
+
+
+def _read_split(builder: DialogueBuilder, split: str) -> Conversations:
+    """Parses the whole split in one call; `as_dataset` would decode it an example at a time."""
+    examples = builder.info.splits[split]
+    files = [str(path) for path in examples.filepaths]
+    records = tf.data.TFRecordDataset(files).batch(examples.num_examples).get_single_element()
+    texts = tf.io.RaggedFeature(tf.string, row_splits_dtype=tf.int64)
+    return Conversations(**tf.io.parse_example(records, {"turns": texts, "acts": texts}))
+
+
+def _reachable(builder: DialogueBuilder) -> bool:
+    """TFDS would go on retrying an unreachable host for many minutes."""
+    try:
+        with requests.get(builder.URL, stream=True, timeout=_PROBE_SECONDS) as response:
+            return response.ok
+    except requests.RequestException:
+        return False
+
+
+def _manual_download_error(builders: Sequence[DialogueBuilder], problem: str) -> DataError:
+    files = "".join(f"\n  {builder.archive_name}  from  {builder.URL}" for builder in builders)
+    return DataError(
+        f"This data is not in {builders[0].manual_dir} and {problem}:{files}\n"
+        "Put each file there, packed or unpacked, or name its folder with --manual_dir."
+    )

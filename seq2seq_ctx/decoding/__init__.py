@@ -1,0 +1,1 @@
+"""Search over a step callback; knows nothing about the model."""

@@ -1,0 +1,38 @@
+"""Bans, penalties and bonuses, in one form that search adds to any part of the vocabulary."""
+
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+NEVER = -1e9
+
+
+class Adjustments(NamedTuple):
+    """Amounts added to the log-probabilities of the next token, for N rows."""
+
+    by_word: np.ndarray  # [V], the same for every row
+    ids: tf.Tensor  # [N, P]; an id that is listed twice gets both amounts
+    amounts: tf.Tensor  # [N, P]
+
+    def take(self, rows: tf.Tensor) -> "Adjustments":
+        return Adjustments(self.by_word, tf.gather(self.ids, rows), tf.gather(self.amounts, rows))
+
+    def apply(self, log_probs: tf.Tensor, first_id: int) -> tf.Tensor:
+        """Adjusts [N, W] log-probabilities of the W ids from `first_id` on."""
+        stop = first_id + log_probs.shape[1]
+        places = tf.where((self.ids >= first_id) & (self.ids < stop) & (self.amounts != 0))
+        columns = tf.cast(tf.gather_nd(self.ids, places) - first_id, tf.int64)
+        return tf.tensor_scatter_nd_add(
+            log_probs + self.by_word[first_id:stop],
+            tf.stack([places[:, 0], columns], axis=1),
+            tf.gather_nd(self.amounts, places),
+        )
+
+    def most(self, first_id: int) -> tf.Tensor:
+        """[N] upper bounds on what any id from `first_id` on gains.
+
+        An id must not be listed twice with a positive amount.
+        """
+        listed = tf.reduce_max(tf.where(self.ids >= first_id, self.amounts, 0.0), axis=1)
+        return tf.maximum(listed, 0.0) + self.by_word[first_id:].max()

@@ -1,0 +1,1 @@
+"""Model folders, exports and the objects that reply."""

@@ -1,0 +1,136 @@
+"""The Python interface to a trained model or an export."""
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from seq2seq_ctx.config.decoding import check_preset
+from seq2seq_ctx.corpora.dialogue import ACTS
+from seq2seq_ctx.decoding.adjustments import NEVER
+from seq2seq_ctx.inference.exported import call
+
+Turns = str | Sequence[str]
+
+_REPLY_BATCH, _TAG_BATCH = 32, 256
+
+
+class Alternative(NamedTuple):
+    text: str
+    score: float
+
+
+@dataclasses.dataclass(frozen=True)
+class Reply:
+    text: str
+    score: float  # log-probability
+    act: str
+    nbest: tuple[Alternative, ...] = dataclasses.field(
+        repr=False
+    )  # all that were found, best first
+
+
+@dataclasses.dataclass(frozen=True)
+class Tag:
+    act: str
+    probability: float
+    probabilities: dict[str, float] = dataclasses.field(repr=False)
+
+
+class Attention(NamedTuple):
+    prompt_tokens: list[str]
+    reply_tokens: list[str]
+    weights: list[list[float]]  # a row for each reply token
+
+
+class Functions(Protocol):
+    def __getitem__(self, signature: str) -> Any: ...
+
+
+class Bot:
+    """Keeps no state: each call takes the conversation so far, oldest turn first."""
+
+    def __init__(self, functions: Functions, decoding: str = "default") -> None:
+        self._functions, self._decoding = functions, check_preset(decoding)
+
+    def reply(self, turns: Turns, decoding: str | None = None, seed: int = 0) -> Reply:
+        """`decoding` is "default", "greedy", "paper_beam" or "sample", which alone uses `seed`."""
+        return self.reply_batch([turns], decoding, seed)[0]
+
+    def reply_batch(
+        self, dialogues: Iterable[Turns], decoding: str | None = None, seed: int = 0
+    ) -> list[Reply]:
+        name = check_preset(decoding or self._decoding)
+        inputs: dict[str, list[Any]] = {"dialogue": [_joined(turns) for turns in _many(dialogues)]}
+        if name == "sample":
+            inputs["seed"] = [seed] * len(inputs["dialogue"])
+        return [
+            Reply(row["reply"].decode(), row["score"], row["act"].decode(), _nbest(row))
+            for row in self._run("nbest" if name == "default" else name, _REPLY_BATCH, **inputs)
+        ]
+
+    def score(self, turns: Turns, reply: str) -> float:
+        """The log-probability of `reply`, in nats."""
+        return self.score_batch([turns], [reply])[0]
+
+    def score_batch(self, dialogues: Iterable[Turns], replies: Iterable[str]) -> list[float]:
+        pairs = list(zip(_many(dialogues), _many(replies), strict=True))
+        dialogue, reply = [_joined(turns) for turns, _ in pairs], [_utf8(text) for _, text in pairs]
+        return [
+            row["score"] for row in self._run("score", _REPLY_BATCH, reply=reply, dialogue=dialogue)
+        ]
+
+    def tag(self, texts: str | Iterable[str]) -> list[Tag]:
+        """The dialogue act of each text."""
+        text = [_utf8(each) for each in ([texts] if isinstance(texts, str) else texts)]
+        return [
+            Tag(
+                row["act"].decode(),
+                row["probability"],
+                dict(zip(ACTS, row["probabilities"], strict=True)),
+            )
+            for row in self._run("tag", _TAG_BATCH, text=text)
+        ]
+
+    def attention(self, turns: Turns, reply: str) -> Attention:
+        """Where the model looks in the prompt as it writes each token of `reply`."""
+        (row,) = self._run("attention", 1, dialogue=[_joined(turns)], reply=[_utf8(reply)])
+        tokens = (
+            [token.decode() for token in row[key]] for key in ("prompt_tokens", "reply_tokens")
+        )
+        return Attention(*tokens, row["weights"])
+
+    def _run(self, signature: str, batch_size: int, **inputs: list[Any]) -> list[dict[str, Any]]:
+        """Calls a signature on rows of like length together. Returns the rows in their order."""
+        function, texts = self._functions[signature], next(iter(inputs.values()))
+        order = sorted(range(len(texts)), key=lambda row: len(texts[row].rpartition(b"\n")[2]))
+        results: list[dict[str, Any]] = [{} for _ in order]
+        for start in range(0, len(order), batch_size):
+            rows = order[start : start + batch_size]
+            batch = {name: [column[row] for row in rows] for name, column in inputs.items()}
+            for name, column in call(function, batch).items():
+                for row, value in zip(rows, column, strict=True):
+                    results[row][name] = value
+        return results
+
+
+def _many(items: Iterable[Any]) -> Iterable[Any]:
+    if isinstance(items, str):
+        raise TypeError("Expected a list, but got one string.")
+    return items
+
+
+def _utf8(text: str) -> bytes:
+    if not isinstance(text, str):
+        raise TypeError(f"A turn must be a string, but one is {text!r:.60}.")
+    return text.encode(errors="replace")
+
+
+def _joined(turns: Turns) -> bytes:
+    """A line break inside a turn must not start another turn. A lone string is one turn."""
+    turns = [turns] if isinstance(turns, str) else turns
+    return b"\n".join(_utf8(turn).replace(b"\n", b" ") for turn in turns)
+
+
+def _nbest(row: dict[str, Any]) -> tuple[Alternative, ...]:
+    pairs = zip(row["replies"], row["scores"], strict=True)
+    return tuple(Alternative(text.decode(), score) for text, score in pairs if score > NEVER / 2)

@@ -1,0 +1,63 @@
+"""Finds and opens exports: numbered SavedModel folders under one base, as TF Serving reads them."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+import tensorflow_text  # noqa: F401  Registers the normaliser's op.
+from google.protobuf.message import DecodeError
+from tensorflow.core.protobuf import saved_model_pb2
+
+from seq2seq_ctx.errors import ModelError
+from seq2seq_ctx.inference import files
+
+FORMAT_VERSION = 1
+MANIFEST = Path("assets.extra") / "seq2seq_ctx.json"
+
+
+def version_numbers(base: Path) -> list[int]:
+    return sorted(int(path.name) for path in base.glob("*") if path.name.isdecimal())
+
+
+def find_version(path: Path) -> Path | None:
+    """`path` if it is one version, its highest version if it is a base, and otherwise None."""
+    if (path / "saved_model.pb").exists():
+        return path
+    numbered = [each for each in path.glob("*") if each.name.isdecimal() and each.is_dir()]
+    return max(numbered, key=lambda each: int(each.name), default=None)
+
+
+class Export:
+    """The signatures of a loaded SavedModel, whose variables live as long as this object."""
+
+    def __init__(self, loaded: Any) -> None:
+        self._loaded = loaded
+        self.signatures = loaded.signatures
+
+    def __getitem__(self, signature: str) -> Any:
+        return self.signatures[signature]
+
+
+def call(function: Any, inputs: Mapping[str, list[Any]]) -> dict[str, list[Any]]:
+    """Runs a signature, live or exported, on lists of bytes or integers. Returns lists."""
+    tensors = {
+        name: tf.constant(column, tf.string if isinstance(column[0], bytes) else tf.int64)
+        for name, column in inputs.items()
+    }
+    return {name: tensor.numpy().tolist() for name, tensor in function(**tensors).items()}
+
+
+def read_meta_graph(version: Path) -> Any:
+    saved = saved_model_pb2.SavedModel.FromString((version / "saved_model.pb").read_bytes())
+    return saved.meta_graphs[0]
+
+
+def open_export(version: Path) -> Export:
+    with files.reading(version / MANIFEST):
+        manifest = files.read_json(version / MANIFEST)
+        files.check_format(version, manifest["format_version"], FORMAT_VERSION)
+    try:
+        return Export(tf.saved_model.load(str(version)))
+    except (OSError, DecodeError, tf.errors.OpError) as error:
+        raise ModelError(f"{version} is damaged: {str(error).splitlines()[0]}") from error

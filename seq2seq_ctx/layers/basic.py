@@ -1,0 +1,73 @@
+"""Dense, embedding and dropout, in the forms that suit a hand-written training loop."""
+
+import itertools
+
+import keras
+import tensorflow as tf
+
+
+class Dropout:
+    """Draws each mask from a seed alone, so that a resumed run repeats the original.
+
+    With no seed it drops nothing, which is how models run outside training.
+    """
+
+    def __init__(self, seed: tf.Tensor | None = None, strength: tf.Tensor | float = 1.0) -> None:
+        """`seed` is [2] int64. `strength`, from 0 to 1, scales every share that is dropped."""
+        self._seed, self._strength = seed, strength
+        self._uses = itertools.count()
+        self.training = seed is not None
+
+    def __call__(self, values: tf.Tensor, keep: float) -> tf.Tensor:
+        mask = self.mask(tf.shape(values), keep)
+        return values if mask is None else values * mask
+
+    def mask(self, shape: tf.Tensor, keep: float) -> tf.Tensor | None:
+        """Zeros and 1 / keep, or None if nothing is to be dropped."""
+        if not self.training or keep == 1:
+            return None
+        keep = 1 - (1 - keep) * self._strength
+        seed = self._seed + tf.constant([next(self._uses) << 32, 0], tf.int64)
+        return tf.cast(tf.random.stateless_uniform(shape, seed) < keep, tf.float32) * (1 / keep)
+
+
+NO_DROPOUT = Dropout()
+
+
+class Dense(keras.layers.Layer):
+    """A dense layer over the last axis, as one flat matrix product.
+
+    Keras's own broadcasts the kernel over a [B, T, D] input, and so takes B gradients of it.
+    """
+
+    def __init__(self, inputs: int, units: int, name: str, use_bias: bool = True) -> None:
+        super().__init__(name=name)
+        self.kernel = self.add_weight((inputs, units), "glorot_uniform", name="kernel")
+        self.bias = self.add_weight((units,), "zeros", name="bias") if use_bias else None
+        self.built = True
+
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        outputs = project(inputs, self.kernel)
+        return outputs if self.bias is None else tf.nn.bias_add(outputs, self.bias)
+
+
+def project(inputs: tf.Tensor, kernel: tf.Tensor, transpose: bool = False) -> tf.Tensor:
+    """[..., I] times [I, O], or times a transposed [O, I]."""
+    if inputs.shape.rank == 2:
+        return tf.matmul(inputs, kernel, transpose_b=transpose)
+    flat = project(tf.reshape(inputs, [-1, inputs.shape[-1]]), kernel, transpose)
+    return tf.reshape(flat, [*tf.unstack(tf.shape(inputs))[:-1], flat.shape[-1]])
+
+
+class Embedding(keras.layers.Layer):
+    """Word vectors. The gradient holds only the rows that were read."""
+
+    def __init__(self, size: int, width: int, scale: float, name: str) -> None:
+        super().__init__(name=name)
+        self.table = self.add_weight(
+            (size, width), keras.initializers.RandomUniform(-scale, scale), name="table"
+        )
+        self.built = True
+
+    def call(self, ids: tf.Tensor) -> tf.Tensor:
+        return tf.gather(self.table.value, ids)

@@ -1,0 +1,40 @@
+"""Convolutions of several widths over words, pooled over time (Kim 2014)."""
+
+from collections.abc import Sequence
+
+import keras
+import tensorflow as tf
+
+from seq2seq_ctx.layers.basic import Dense, Embedding
+
+
+class MultiWidthCNN(keras.layers.Layer):
+    """Each filter is centred on each real token, so padding costs nothing and changes nothing."""
+
+    def __init__(
+        self, vocab_size: int, width: int, spans: Sequence[int], filters: int, name: str
+    ) -> None:
+        super().__init__(name=name)
+        self.spans = tuple(spans)
+        self.embedding = Embedding(vocab_size, width, 0.1, f"{name}_embedding")
+        self.filters = [Dense(span * width, filters, f"{name}_width{span}") for span in spans]
+        self.built = True
+
+    def call(self, ids: tf.Tensor, real: tf.Tensor) -> tf.Tensor:
+        """Pools [B, L] ids, real where [B, L] says, into [B, widths * filters].
+
+        Filters that overhang an utterance read id 0, which must also be what `ids` is padded with.
+        """
+        widest = max(self.spans)
+        padded = tf.pad(ids, [[0, 0], [widest // 2, widest // 2]])
+        places = tf.cast(tf.where(real), tf.int32)  # [N, 2], one row for each real token
+        rows = places[:, 0]
+        centres = rows * tf.shape(padded)[1] + places[:, 1] + widest // 2
+        words, slots = tf.unique(tf.reshape(padded, [-1]))
+        vectors = self.embedding(words)
+        pooled = []
+        for span, filters in zip(self.spans, self.filters, strict=True):
+            frames = tf.gather(slots, centres[:, None] + tf.range(span) - (span - 1) // 2)
+            joined = tf.reshape(tf.gather(vectors, frames), [-1, span * vectors.shape[1]])
+            pooled.append(tf.math.segment_max(filters(joined), rows))
+        return tf.nn.relu(tf.concat(pooled, axis=-1))

@@ -1,0 +1,100 @@
+"""The output layer: an adaptive softmax (Grave et al. 2017), or with no tails a full one."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from seq2seq_ctx.layers.basic import Dense
+
+
+class Tail(NamedTuple):
+    """A run of rare words, whose probabilities are computed only for the rows that ask."""
+
+    first_id: int
+    ceiling: tf.Tensor  # [N] log-probability of the whole run, which none of its words exceeds
+    log_probs: Callable[[tf.Tensor], tf.Tensor]  # [R] row numbers -> [R, words in the run]
+
+
+class NextToken(NamedTuple):
+    """N distributions over the vocabulary."""
+
+    head: tf.Tensor  # [N, commonest words] log-probabilities
+    tails: Sequence[Tail] = ()
+
+
+class AdaptiveSoftmax(keras.layers.Layer):
+    """The head predicts the common words and one cluster for each tail of rarer words."""
+
+    def __init__(
+        self, inputs: int, size: int, cutoffs: Sequence[int], tail_dims: Sequence[int], name: str
+    ) -> None:
+        """Cut-offs beyond the vocabulary's `size` are ignored."""
+        super().__init__(name=name)
+        bounds = [*(cutoff for cutoff in cutoffs if cutoff < size), size]
+        self.head_size = bounds[0]
+        self.ranges = tuple(zip(bounds, bounds[1:], strict=False))
+        self.head = Dense(inputs, self.head_size + len(self.ranges), f"{name}_head")
+        self.narrowings, self.tails = [], []
+        for index, ((start, stop), width) in enumerate(zip(self.ranges, tail_dims, strict=False)):
+            self.narrowings.append(Dense(inputs, width, f"{name}_narrowing{index}", use_bias=False))
+            self.tails.append(Dense(width, stop - start, f"{name}_tail{index}"))
+        self.built = True
+
+    def start_from(self, log_frequencies: np.ndarray) -> None:
+        """Sets the biases so that an untrained model already predicts each word's frequency."""
+        runs = [log_frequencies[start:stop] for start, stop in self.ranges]
+        clusters = [np.logaddexp.reduce(run) for run in runs]
+        self.head.bias.assign(np.append(log_frequencies[: self.head_size], clusters))
+        for tail, run, cluster in zip(self.tails, runs, clusters, strict=True):
+            tail.bias.assign(run - cluster)
+
+    def call(self, features: tf.Tensor, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
+        """The [N] log-probabilities of the [N] ids, given [N, D] features."""
+        log_prob = _log_prob_for_training if training else _log_prob
+        head_ids, in_tails = ids, []
+        for index, (start, stop) in enumerate(self.ranges):
+            inside = (ids >= start) & (ids < stop)
+            head_ids = tf.where(inside, self.head_size + index, head_ids)
+            rows = tf.where(inside)  # [R, 1]
+            logits = self._tail_logits(index, tf.gather_nd(features, rows))
+            picked = log_prob(logits, tf.gather_nd(ids, rows) - start)
+            in_tails.append(tf.scatter_nd(rows, picked, tf.shape(ids, tf.int64)))
+        return tf.add_n([log_prob(self.head(features), head_ids), *in_tails])
+
+    def next_token(self, features: tf.Tensor) -> NextToken:
+        """The distributions that [N, D] features stand for."""
+        head = tf.nn.log_softmax(self.head(features))
+
+        def tail(index: int) -> Tail:
+            cluster = head[:, self.head_size + index]
+
+            def log_probs(rows: tf.Tensor) -> tf.Tensor:
+                within = tf.nn.log_softmax(self._tail_logits(index, tf.gather(features, rows)))
+                return within + tf.gather(cluster, rows)[:, None]
+
+            return Tail(self.ranges[index][0], cluster, log_probs)
+
+        return NextToken(head[:, : self.head_size], [tail(i) for i in range(len(self.ranges))])
+
+    def _tail_logits(self, index: int, features: tf.Tensor) -> tf.Tensor:
+        return self.tails[index](self.narrowings[index](features))
+
+
+def _log_prob(logits: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
+    return tf.gather(tf.nn.log_softmax(logits), ids, batch_dims=1)
+
+
+@tf.custom_gradient
+def _log_prob_for_training(logits: tf.Tensor, ids: tf.Tensor) -> Any:
+    """`_log_prob`, with a gradient that is several times faster than the stock cross-entropy's."""
+    log_probs = tf.nn.log_softmax(logits)
+    places = tf.stack([tf.range(tf.size(ids)), ids], axis=1)
+
+    def backward(upstream: tf.Tensor) -> tuple[tf.Tensor, None]:
+        spread = tf.exp(log_probs) * -upstream[:, None]
+        return tf.tensor_scatter_nd_add(spread, places, upstream), None
+
+    return tf.gather_nd(log_probs, places), backward

@@ -1,0 +1,1 @@
+"""The act classifier and the reply model."""

@@ -1,0 +1,57 @@
+"""The normaliser and tokeniser, and the way back from tokens to ordinary text."""
+
+import tensorflow as tf
+import tensorflow_text as tf_text
+
+_WORD = r"[\pL\pN][\pL\pN\pM\x{200C}\x{200D}]*"
+_FLAG = r"[\x{1F1E6}-\x{1F1FF}]{2}"
+# Any other visible character, with the modifiers and joined parts that make up one emoji.
+_SYMBOL = r"\S(?:[\pM\x{1F3FB}-\x{1F3FF}]|\x{200D}\p{So})*"
+_CLITIC = r"'(?i:s|t|m|d|re|ve|ll)"
+
+_TOKENIZING = (
+    (r"[\x{2018}\x{2019}\x{02BC}`]", "'"),
+    (r"[\x{201C}\x{201D}]", '"'),
+    (r"[\pZ\p{Cc}\x{200B}\x{200E}\x{200F}\x{FEFF}]+", " "),
+    (r"--+| - |[\x{2013}\x{2014}]", "--"),
+    (r"\.(?: ?\.){2,}", "..."),
+    (rf"'?{_WORD}(?:'{_WORD})*|\.\.\.|--|{_FLAG}|{_SYMBOL}", r" \0 "),
+    (rf"((?:{_CLITIC})+) ", r" \1 "),
+)
+
+_DETOKENIZING = (
+    (r'" ([^"]*) "', r'"\1"'),
+    (r"(\d) ([.,:]) (\d)", r"\1\2\3"),
+    (rf" ([.,!?;:%)\]>\x{{0964}}]|(?:{_CLITIC})+\b|'\B)", r"\1"),
+    (r"([(\[<$£€¿¡]) | ([-/]) ", r"\1\2"),
+)
+
+
+def tokenize(texts: tf.Tensor) -> tf.RaggedTensor:
+    """Splits [N] texts into [N, tokens] words and marks, in their own letter case.
+
+    "Don't!" gives "Don", "'t" and "!". Bytes that are not UTF-8 become U+FFFD.
+    """
+    texts = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8", errors="replace")
+    spaced = _rewrite(tf_text.normalize_utf8(texts, "NFKC"), _TOKENIZING)
+    pieces = tf.raw_ops.StringSplitV2(input=spaced, sep="")
+    return tf.RaggedTensor.from_value_rowids(
+        pieces.values, pieces.indices[:, 0], nrows=tf.size(texts, tf.int64), validate=False
+    )
+
+
+def fold_case(tokens: tf.Tensor) -> tf.Tensor:
+    """The form under which a token is counted and looked up."""
+    return tf.strings.lower(tokens, encoding="utf-8")
+
+
+def detokenize(tokens: tf.Tensor) -> tf.Tensor:
+    """Joins [..., T] tokens, padded with empty strings, into ordinarily spaced [...] texts."""
+    spaced = tf.strings.strip(tf.strings.reduce_join(tokens, axis=-1, separator=" "))
+    return tf.strings.strip(_rewrite(spaced, _DETOKENIZING))
+
+
+def _rewrite(texts: tf.Tensor, rules: tuple[tuple[str, str], ...]) -> tf.Tensor:
+    for pattern, replacement in rules:
+        texts = tf.strings.regex_replace(texts, pattern, replacement)
+    return texts

@@ -1,0 +1,87 @@
+"""Words by falling frequency, with lookup in both directions."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from seq2seq_ctx.text.normalize import detokenize, fold_case, tokenize
+
+END, START, UNKNOWN = range(3)
+FIRST_WORD = 3
+
+_SENTENCE_ENDS = (".", "!", "?")
+
+
+class Word(NamedTuple):
+    spelling: str  # in its usual letter case: "I", "London", "the"
+    frequency: int
+
+
+def count_words(batches: Iterable[tf.Tensor], most: int) -> list[Word]:
+    """Returns the `most` commonest words in batches of texts, commonest first.
+
+    A word is spelled as it most often is inside a sentence, where a capital is its own.
+    """
+    totals: Counter[bytes] = Counter()
+    inside: Counter[bytes] = Counter()
+    for texts in batches:
+        tokens = tokenize(texts)
+        before = tf.roll(tokens.values, 1, axis=0)
+        follows_word = tf.strings.regex_full_match(before, r"[\pL,'].*")
+        follows_word &= tf.ragged.range(tokens.row_lengths()).values > 0
+        totals.update(_counts(tokens.values))
+        inside.update(_counts(tokens.values[follows_word]))
+
+    forms = sorted(totals, key=lambda form: (-inside[form], form))
+    frequencies: Counter[bytes] = Counter()
+    spellings: dict[bytes, bytes] = {}
+    for form, folded in zip(forms, fold_case(tf.constant(forms, tf.string)).numpy(), strict=True):
+        frequencies[folded] += totals[form]
+        spellings.setdefault(folded, form if inside[form] else folded)
+    ranked = sorted(frequencies, key=lambda folded: (-frequencies[folded], folded))[:most]
+    return [Word(spellings[folded].decode(), frequencies[folded]) for folded in ranked]
+
+
+def _counts(tokens: tf.Tensor) -> dict[bytes, int]:
+    unique, _, counts = tf.unique_with_counts(tokens)
+    return dict(zip(unique.numpy(), counts.numpy().tolist(), strict=True))
+
+
+class Vocabulary:
+    """Ids 0 to 2 are END, START and UNKNOWN; the words follow in the order given."""
+
+    def __init__(self, words: Sequence[Word]) -> None:
+        self.words = words
+        self.size = FIRST_WORD + len(words)
+        spellings = [word.spelling for word in words]
+        self.table = tf.lookup.StaticHashTable(
+            tf.lookup.KeyValueTensorInitializer(
+                fold_case(tf.constant(spellings, tf.string)), tf.range(FIRST_WORD, self.size)
+            ),
+            default_value=UNKNOWN,
+        )
+        self._spellings = tf.constant(["", "", "<unk>", *spellings])
+        self._opens_sentence = [START] + [
+            FIRST_WORD + index for index, word in enumerate(spellings) if word in _SENTENCE_ENDS
+        ]
+
+    def encode(self, tokens: tf.RaggedTensor) -> tf.RaggedTensor:
+        return tokens.with_values(self.table.lookup(fold_case(tokens.values)))
+
+    def to_text(self, ids: tf.Tensor) -> tf.Tensor:
+        """Writes [B, K, T] ids, padded with END, as [B, K] texts in ordinary letter case."""
+        tokens = tf.gather(self._spellings, ids)
+        before = tf.pad(ids, [[0, 0], [0, 0], [1, 0]], constant_values=START)[..., :-1]
+        opening = tf.reduce_any(tf.equal(before[..., None], self._opens_sentence), axis=-1)
+        initial = tf.strings.upper(tf.strings.regex_replace(tokens, "^(.).*", r"\1"), "utf-8")
+        capitalised = initial + tf.strings.regex_replace(tokens, "^.", "", replace_global=False)
+        return detokenize(tf.where(opening, capitalised, tokens))
+
+    def log_frequencies(self) -> np.ndarray:
+        """[V] log-probabilities of the ids with nothing else known. END and UNKNOWN are guesses."""
+        counts = np.array([word.frequency for word in self.words], np.float64)
+        counts = np.concatenate([[counts.max(), 1e-3, 0.01 * counts.sum()], counts])
+        return np.log(counts / counts.sum()).astype(np.float32)

@@ -1,0 +1,108 @@
+"""How far a run has come, and how that is shown."""
+
+import dataclasses
+import sys
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+from tqdm import tqdm
+
+
+class Budget(NamedTuple):
+    """How long to train. Steps and minutes replace epochs; with both, the first reached counts."""
+
+    epochs: float
+    steps: int | None = None
+    minutes: float | None = None
+
+
+@dataclasses.dataclass
+class Progress:
+    """All that a checkpoint holds besides arrays."""
+
+    step: int = 0
+    position: tuple[int, int] = (0, 0)
+    epochs: float = 0.0
+    seconds: float = 0.0  # spent on steps and their input, not on evaluating or saving
+    units: int = 0
+    recent_loss: float = 0.0  # summed since the last evaluation
+    recent_units: int = 0
+    curve: list[dict[str, Any]] = dataclasses.field(default_factory=list)  # one per evaluation
+
+    def advance(
+        self, loss: float, units: int, epochs: float, position: tuple[int, int], seconds: float
+    ) -> None:
+        self.step += 1
+        self.position, self.epochs = position, epochs
+        self.seconds += seconds
+        self.units += units
+        self.recent_loss += loss
+        self.recent_units += units
+
+    def record(self, dev_figures: dict[str, Any]) -> dict[str, Any]:
+        """Adds an evaluation to the curve, and returns its point."""
+        point = {"step": self.step, "epochs": self.epochs, "seconds": self.seconds}
+        point["train_loss"] = self.recent_loss / self.recent_units
+        point |= {f"dev_{name}": value for name, value in dev_figures.items()}
+        self.curve.append(point)
+        self.recent_loss, self.recent_units = 0.0, 0
+        return point
+
+    def share_of(self, budget: Budget) -> float:
+        shares = [self.step / budget.steps] if budget.steps else []
+        shares += [self.seconds / 60 / budget.minutes] if budget.minutes else []
+        return max(shares, default=self.epochs / budget.epochs)
+
+    def best(self) -> dict[str, Any]:
+        return min(self.curve, key=lambda point: point["dev_loss"])
+
+    def finished(self, budget: Budget, patience: int) -> bool:
+        stalled = 0 < patience < len(self.curve) and self.best() not in self.curve[-patience:]
+        return stalled or (bool(self.curve) and self.share_of(budget) >= 1)
+
+
+class Monitor:
+    """The progress bar and the TensorBoard log."""
+
+    def __init__(self, name: str, unit: str, log_dir: Path, share: float) -> None:
+        self._unit = unit
+        self._writer = tf.summary.create_file_writer(str(log_dir / name))
+        self._bar = tqdm(
+            desc=name,
+            total=1.0,
+            initial=share,
+            smoothing=0.02,
+            mininterval=0.3 if sys.stderr.isatty() else 30,
+            maxinterval=30,
+            miniters=0,
+            bar_format="{desc} {percentage:3.0f}%|{bar:20}| {remaining} left{postfix}",
+        )
+
+    def stepped(self, progress: Progress, share: float, scalars: dict[str, float]) -> None:
+        loss, speed = (
+            progress.recent_loss / progress.recent_units,
+            progress.units / progress.seconds,
+        )
+        status = f"step {progress.step}, loss {loss:.3f}, {speed:,.0f} {self._unit}/s"
+        self._bar.set_postfix_str(status, refresh=False)
+        self._bar.update(min(share, 1.0) - self._bar.n)
+        if progress.step % 50 == 1:
+            self._log(progress.step, scalars | {f"{self._unit}_per_second": speed})
+
+    def evaluated(self, point: dict[str, Any]) -> None:
+        scalars = {key: value for key, value in point.items() if isinstance(value, float)}
+        self._log(point["step"], scalars)
+        figures = ", ".join(
+            f"{key.replace('_', ' ')} {value:.4g}" for key, value in scalars.items()
+        )
+        self._bar.write(f"step {point['step']}: {figures}", file=sys.stderr)
+
+    def close(self) -> None:
+        self._bar.close()
+        self._writer.close()
+
+    def _log(self, step: int, scalars: dict[str, float]) -> None:
+        with self._writer.as_default(step):
+            for name, value in scalars.items():
+                tf.summary.scalar(name, value)

@@ -1,0 +1,35 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+setup(
+    name="seq2seq_ctx",
+    version="0.1.0",
+    description="Dialogue models that know their conversation, in TensorFlow and Keras.",
+    long_description=(Path(__file__).parent / "README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="Apache-2.0",
+    python_requires=">=3.11",
+    packages=find_packages(include=["seq2seq_ctx*"]),
+    package_data={"": ["*.tsv", "*.txt", "*.json", "*.html", "static/*"]},
+    install_requires=[
+        "absl-py",
+        "aiohttp>=3.10",
+        "importlib_resources",  # tensorflow-datasets needs it for checksums, but does not say so
+        "jinja2",
+        "keras>=3.12",
+        "matplotlib",
+        "numpy",
+        "pyyaml",
+        "requests",
+        "tensorboard",
+        "tensorflow>=2.20",
+        "tensorflow-datasets>=4.9.9",  # earlier releases look in a cloud bucket by default
+        "tensorflow-text>=2.20",
+        "tqdm",
+    ],
+    extras_require={
+        "dev": ["mypy", "playwright", "pytest", "ruff", "types-PyYAML", "types-requests"],
+    },
+    entry_points={"console_scripts": ["seq2seq-ctx = seq2seq_ctx.cli.main:main"]},
+)

@@ -1,0 +1,97 @@
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import seq2seq_ctx
+from seq2seq_ctx import runtime
+from seq2seq_ctx.config.loader import load_config
+
+runtime.import_tensorflow()
+
+ROOT = Path(__file__).resolve().parent.parent
+CONFIGS = ROOT / "example_configs"
+
+# Small enough to train in seconds, with both adaptive tails in use.
+TINY = {
+    "embedding.dim": 16,
+    "encoder.params.rnn_cell.cell_params.num_units": 12,
+    "decoder.params.rnn_cell.cell_params.num_units": 24,
+    "attention.params.num_units": 8,
+    "softmax.cutoffs": [40, 150],
+    "softmax.tail_dims": [12, 8],
+    "classifier.embedding.dim": 8,
+    "classifier.num_filters": 8,
+    "classifier.hidden_units": 16,
+    "classifier.train_epochs": 1,
+}
+
+
+def tiny_config(model_params=None, **flags):
+    defaults = {"dialogue_corpus": "demo", "act_corpus": "demo", "batch_tokens": 200}
+    flags = {key: str(value) if isinstance(value, Path) else value for key, value in flags.items()}
+    return load_config(model_params=TINY | (model_params or {}), **defaults | flags)
+
+
+def command(name, *arguments):
+    return [sys.executable, ROOT / "bin" / name, *map(str, arguments)]
+
+
+def run(name, *arguments, stdin="", **environment):
+    return subprocess.run(
+        command(name, *arguments),
+        input=stdin,
+        capture_output=True,
+        encoding="utf-8",
+        env=os.environ | environment,
+        cwd=ROOT,
+    )
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return listener.getsockname()[1]
+
+
+@pytest.fixture(scope="session")
+def model_dir(tmp_path_factory):
+    """The demo model, with adaptive tails and the default decoding. Tests must not change it."""
+    from seq2seq_ctx.config.decoding import Decoding
+    from seq2seq_ctx.config.settings import as_dict
+    from seq2seq_ctx.training.job import train
+
+    path = tmp_path_factory.mktemp("models") / "demo"
+    params = {"softmax.cutoffs": [100, 300], "softmax.tail_dims": [48, 32]}
+    params["inference"] = as_dict(Decoding())
+    train(load_config(str(CONFIGS / "demo.yml"), output_dir=str(path), model_params=params))
+    return path
+
+
+@pytest.fixture(scope="session")
+def bot(model_dir):
+    return seq2seq_ctx.load(model_dir)
+
+
+@pytest.fixture(scope="session")
+def export_dir(model_dir, tmp_path_factory):
+    """An export whose model folder no longer exists."""
+    import shutil
+
+    from seq2seq_ctx.inference.export import export
+
+    root = tmp_path_factory.mktemp("serving")
+    export(shutil.copytree(model_dir, root / "copy"), root / "demo")
+    shutil.rmtree(root / "copy")
+    return root / "demo"
+
+
+@pytest.fixture(scope="session")
+def server(export_dir):
+    from servers import serving
+
+    with serving("--export_dir", export_dir) as address:
+        yield address

@@ -1,0 +1,62 @@
+"""Writes tiny corpora in the formats of Cornell and Switchboard. The sentences are made up."""
+
+import csv
+import io
+import zipfile
+
+from seq2seq_ctx.corpora.demo import read_demo
+
+SWDA_HEADER = ["conversation_no", "act_tag", "caller", "text", "pos", "trees"]
+TAGS = {"question": "qy", "accept": "aa", "reject": "ar", "opinionated": "sv", "backchannel": "b"}
+
+
+def cornell_files(conversations):
+    """Takes pairs of a film number and a list of lines, as bytes."""
+    lines, index = [], []
+    for film, texts in conversations:
+        ids = [f"L{len(lines) + place}" for place in range(len(texts))]
+        for line_id, text in zip(ids, texts, strict=True):
+            lines.append(f"{line_id} +++$+++ u0 +++$+++ m{film} +++$+++ A +++$+++ ".encode() + text)
+        index.append(f"u0 +++$+++ u1 +++$+++ m{film} +++$+++ {ids}".encode())
+    return {
+        "cornell movie-dialogs corpus/movie_lines.txt": b"\n".join(reversed(lines)) + b"\n",
+        "cornell movie-dialogs corpus/movie_conversations.txt": b"\n".join(index) + b"\n",
+    }
+
+
+def swda_files(calls):
+    """Takes, by call number, rows of a tag, a caller, a text and optionally parts of speech."""
+    files = {}
+    for call, rows in calls.items():
+        text = io.StringIO()
+        csv.writer(text).writerows([SWDA_HEADER, *([call, *row] for row in rows)])
+        files[f"swda/sw00utt/sw_0001_{call}.utt.csv"] = text.getvalue().encode()
+    return files
+
+
+def write_zip(path, files):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return path
+
+
+def write_folder(root, files):
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(content)
+    return root
+
+
+def write_archives(folder):
+    """Both archives, with something in every split."""
+    dialogues = list(read_demo())[:40]
+    films = [(n, [turn.encode() for turn in each.turns]) for n, each in enumerate(dialogues)]
+    calls = {
+        call: [(TAGS.get(a, "sd"), "A", t, "x/NN") for t, a in zip(d.turns, d.acts, strict=True)]
+        for call, d in zip([2121, *range(4000, 4039)], dialogues, strict=True)
+    }
+    write_zip(folder / "cornell_movie_dialogs_corpus.zip", cornell_files(films))
+    write_zip(folder / "swda.zip", swda_files(calls))
+    return folder

@@ -1,0 +1,68 @@
+import pytest
+
+from seq2seq_ctx.config.decoding import Decoding, resolve
+from seq2seq_ctx.config.loader import load_config
+from seq2seq_ctx.errors import ConfigError
+
+
+def written(tmp_path, *texts):
+    for number, text in enumerate(texts):
+        (tmp_path / f"{number}.yml").write_bytes(text.encode())
+    return ",\n ".join(str(tmp_path / f"{number}.yml") for number in range(len(texts)))
+
+
+def test_later_files_win_leaf_by_leaf_and_flags_beat_files(tmp_path):
+    paths = written(
+        tmp_path,
+        "train_steps: 5\nbatch_size: 3\nmodel_params: {embedding.dim: 7, context.window: 2}",
+        "batch_size: 4\nmodel_params: {embedding: {dim: 9}, vocab_size: 50}",
+    )
+    config = load_config(paths, train_steps="6", model_params={"vocab_size": 60})
+    assert (config.train_steps, config.batch_size) == (6, 4)
+    assert (config.params.embedding_dim, config.params.window, config.params.vocab_size) == (
+        9,
+        2,
+        60,
+    )
+
+
+def test_file_saved_on_windows_with_an_exponent_reads_as_meant(tmp_path):
+    paths = written(tmp_path, "\ufeffmodel_params:\r\n  optimizer.learning_rate: 1e-4\r\n")
+    assert load_config(paths).params.optimizer.learning_rate == 0.0001
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (
+            "model_params: {embeding.dim: 3}",
+            r"Unknown key embeding.dim. Did you mean embedding.dim\?",
+        ),
+        ("train_step: 3", r"Did you mean train_steps\?"),
+        ("embedding.dim: 3", "belongs under model_params"),
+        ("model_params: {batch_size: 3}", "belongs outside model_params"),
+        ("model: Seq2Seq", "one of DialogueSeq2Seq, ActClassifier"),
+        ("train_steps: 0", "train_steps is 0, but must be at least 1"),
+        ("train_steps: 2.5", "a whole number"),
+        ("train_steps: true", "a whole number"),
+        ("train_minutes: .nan", "a number"),
+        ("model_params: {context.enabled: 'false'}", "true or false"),
+        ("model_params: {softmax.cutoffs: 2000}", "must be a list"),
+        ("model_params: {softmax.cutoffs: [9, 5]}", "must rise"),
+        ("model_params: {inference.beam_search.chosen_beam: 99}", "chosen_beam is 99"),
+        ("a: 1\nb: [", r"0.yml, line 2: invalid YAML"),
+        ("- 1", "key: value"),
+        ("model: !!python/name:os.getcwd", "invalid YAML"),
+    ],
+)
+def test_mistake_is_named(tmp_path, text, message):
+    with pytest.raises(ConfigError, match=message):
+        load_config(written(tmp_path, text))
+
+
+def test_preset_beats_the_models_settings_and_params_beat_both():
+    saved = Decoding(beam_width=9, blocked_words=("tea",))
+    decoding = resolve(saved, "paper_beam", {"inference.beam_search.chosen_beam": 2})
+    assert (decoding.beam_width, decoding.chosen_beam, decoding.blocked_words) == (3, 2, ("tea",))
+    with pytest.raises(ConfigError, match="only inference"):
+        resolve(saved, "default", {"embedding.dim": 3})

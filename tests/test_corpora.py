@@ -1,0 +1,112 @@
+import pytest
+from corpus_files import cornell_files, swda_files, write_folder, write_zip
+
+from seq2seq_ctx.corpora.cornell import read_cornell
+from seq2seq_ctx.corpora.demo import read_demo
+from seq2seq_ctx.corpora.dialogue import ACTS
+from seq2seq_ctx.corpora.plain import decode_lines
+from seq2seq_ctx.corpora.swda import plain_text, read_swda
+from seq2seq_ctx.corpora.swda_acts import base_tag
+from seq2seq_ctx.errors import DataError
+
+FILMS = [
+    (1, [b"It\x92s <u>late</u>\x85 go.", b"&quot;Late&quot;?", b"", b"Tea?", b"Yes."]),
+    (30, [b"Dev.", b"Quite."]),
+    (40, [b"Test.", b"Indeed."]),
+]
+CALL = [
+    ("sv", "A", "{D Well, } [ it, + it ] seems --", "x"),
+    ("b", "B", "Uh-huh. /", "x"),
+    ("+", "A", "-- rather warm. /", "x"),
+    ("nn^r", "B", "No. /", "x"),
+    ("x", "A", "<Laughter>."),
+]
+
+
+@pytest.mark.parametrize("write", [write_zip, write_folder])
+@pytest.mark.parametrize(
+    "saved", [lambda b: b, lambda b: b"\xef\xbb\xbf" + b.replace(b"\n", b"\r\n")]
+)
+def test_cornell_is_cleaned_split_by_film_and_cut_at_blank_lines(tmp_path, write, saved):
+    files = {name: saved(content) for name, content in cornell_files(FILMS).items()}
+    assert [(d.split, d.turns) for d in read_cornell(write(tmp_path / "c", files))] == [
+        ("train", ["It’s late… go.", '"Late"?']),
+        ("train", ["Tea?", "Yes."]),
+        ("dev", ["Dev.", "Quite."]),
+        ("test", ["Test.", "Indeed."]),
+    ]
+
+
+def test_truncated_cornell_names_the_file_and_line(tmp_path):
+    files = cornell_files(FILMS)
+    name = next(iter(files))
+    files[name] = files[name].split(b"\n", 1)[1]
+    with pytest.raises(DataError, match="movie_conversations.txt, line 3: line 'L8' is not in"):
+        list(read_cornell(write_folder(tmp_path, files)))
+
+
+def test_wrong_or_damaged_archive_is_refused(tmp_path):
+    with pytest.raises(DataError, match="holds no movie_lines.txt"):
+        list(read_cornell(write_zip(tmp_path / "other.zip", {"notes.txt": b""})))
+    (tmp_path / "page.zip").write_text("<html>Not found</html>")
+    with pytest.raises(DataError, match="page.zip is damaged"):
+        list(read_swda(tmp_path / "page.zip"))
+
+
+def test_default_mapping_joins_continuations_and_calls_no_a_rejection(tmp_path):
+    (call,) = read_swda(write_zip(tmp_path / "s.zip", swda_files({4001: CALL})))
+    assert call.turns == ["Well, it, it seems rather warm.", "Uh-huh.", "No.", "<Laughter>."]
+    assert call.acts == ["opinionated", "backchannel", "reject", "non-verbal"]
+
+
+def test_paper_mapping_keeps_the_authors_choices(tmp_path):
+    (call,) = read_swda(write_zip(tmp_path / "s.zip", swda_files({4001: CALL})), "paper")
+    assert call.acts == [
+        "opinionated",
+        "backchannel",
+        "backchannel",
+        "non-opinionated",
+        "non-verbal",
+    ]
+
+
+def test_swda_is_split_by_call(tmp_path):
+    source = write_folder(tmp_path, swda_files(dict.fromkeys([2121, 2347, 4000, 4001], CALL)))
+    assert [call.split for call in read_swda(source)] == ["test", "test", "dev", "train"]
+
+
+def test_unknown_swda_tag_names_its_line(tmp_path):
+    source = write_folder(tmp_path, swda_files({4001: [*CALL, ("zz", "A", "Hm.")]}))
+    with pytest.raises(DataError, match="4001.utt.csv, line 7: 'zz'"):
+        list(read_swda(source))
+
+
+@pytest.mark.parametrize(
+    ("raw", "tag"),
+    [("sd(^q)^t", "sd"), ("qy^d", "qy^d"), ("^2@", "^2"), ("nn^e", "ng"), ("sv,sd,o@", "sv")],
+)
+def test_raw_tags_lose_their_modifiers(raw, tag):
+    assert base_tag(raw) == tag
+
+
+def test_markup_is_removed():
+    transcript = "{C And } # (( maybe )) <noise> we, - / <<faint>> *[[check this]]"
+    assert plain_text(transcript) == "And maybe we, --"
+
+
+def test_demo_corpus_uses_every_act_and_repeats_no_dialogue():
+    dialogues = list(read_demo())
+    assert {act for dialogue in dialogues for act in dialogue.acts} == set(ACTS)
+    assert len({tuple(dialogue.turns) for dialogue in dialogues}) == len(dialogues)
+
+
+@pytest.mark.parametrize(
+    "content", ["é\n\nb\u2028c", "\ufeffé\r\n\r\nb\u2028c\r\n", "é\r\rb\u2028c\r"]
+)
+def test_lines_keep_their_places(content):
+    assert decode_lines(content.encode(), "utf-8", "f") == ["é", "", "b\u2028c"]
+
+
+def test_wrong_encoding_names_the_line():
+    with pytest.raises(DataError, match="f, line 2: this is not utf-8"):
+        decode_lines("a\né".encode("cp1252"), "utf-8", "f")

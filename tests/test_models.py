@@ -1,0 +1,192 @@
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from conftest import CONFIGS, tiny_config
+
+from seq2seq_ctx.config.loader import load_config
+from seq2seq_ctx.inference.folder import named_weights
+from seq2seq_ctx.inference.responder import Responder
+from seq2seq_ctx.layers import recurrence
+from seq2seq_ctx.layers.attention import Memory, MemoryBuilder, attend
+from seq2seq_ctx.layers.basic import Dropout
+from seq2seq_ctx.layers.convolution import MultiWidthCNN
+from seq2seq_ctx.layers.encoder import BidirectionalLSTM
+from seq2seq_ctx.layers.softmax import AdaptiveSoftmax
+from seq2seq_ctx.models.act_classifier import ActClassifier
+from seq2seq_ctx.models.seq2seq import DialogueSeq2Seq
+from seq2seq_ctx.text.featurizer import Prompt
+from seq2seq_ctx.text.sequences import Sequences
+from seq2seq_ctx.text.vocabulary import Vocabulary, Word
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    keras.utils.set_random_seed(0)
+
+
+def numbered_words(count):
+    return Vocabulary([Word(f"w{index}", count - index) for index in range(count)])
+
+
+def untrained(params):
+    config, vocabulary = tiny_config(params).params, numbered_words(200)
+    return Responder(
+        DialogueSeq2Seq(config, vocabulary), ActClassifier(config.classifier, vocabulary)
+    )
+
+
+def scores(responder, dialogues, replies):
+    return responder.score(tf.constant(dialogues), tf.constant(replies))["score"].numpy()
+
+
+def test_layer_sizes_are_the_papers():
+    config = load_config(str(CONFIGS / "css.yml")).params
+    models = (
+        ActClassifier(config.classifier, numbered_words(7)),
+        DialogueSeq2Seq(config, numbered_words(7)),
+    )
+    shapes = {name: w.shape for model in models for name, w in named_weights(model).items()}
+    expected = {
+        "cnn_embedding/table": (10, 128),
+        **{f"cnn_width{width}/kernel": (width * 128, 128) for width in (3, 4, 5, 6, 8)},
+        "hidden/kernel": (640, 512),
+        "acts/kernel": (512, 10),
+        "embedding/table": (10, 128),
+        "encoder/forward": (4 * 256, 128 + 256 + 1),
+        "encoder/backward": (4 * 256, 128 + 256 + 1),
+        "memory_states/kernel": (512, 256),
+        "memory_context/kernel": (512, 256),
+        "decoder/kernel": (4 * 256, 128 + 256 + 256 + 1),
+    }
+    assert {name: shapes[name] for name in expected} == expected
+    assert len(shapes) == sum(len(model.weights) for model in models)
+    assert (config.classifier.max_seq_len, config.window, config.vocab_size) == (25, 4, 31_000)
+
+
+@pytest.mark.parametrize(
+    ("params", "remembers"),
+    [
+        ({}, True),
+        ({"context.enabled": False}, False),
+        ({"context.enabled": False, "source.join_window": True}, True),
+    ],
+)
+def test_earlier_turn_counts_unless_outside_the_window_or_in_baseline_1(params, remembers):
+    dialogues = ["w1\nw2\nw3\nw4\nw5", "w1\nw9 w8\nw3\nw4\nw5", "w9 w8\nw2\nw3\nw4\nw5"]
+    base, changed, too_old = scores(untrained(params), dialogues, ["w6 w7"] * 3)
+    assert (abs(base - changed) > 1e-4) == remembers
+    assert too_old == pytest.approx(base, abs=1e-5)
+
+
+def test_padding_and_batch_mates_change_nothing():
+    responder = untrained({})
+    dialogues = ["w1", "w2 w3\n" + "w4 w50 " * 40, "", "w7\nw8 w199 w9"]
+    replies = ["w160 w1 w50", "w1", "w2 " * 30, ""]
+    alone = [scores(responder, [d], [r])[0] for d, r in zip(dialogues, replies, strict=True)]
+    np.testing.assert_allclose(scores(responder, dialogues, replies), alone, rtol=1e-5)
+
+
+def test_fast_gradient_equals_tensorflows_own_and_reaches_every_weight():
+    model = untrained({}).generator
+    source = Sequences(tf.constant([[4, 5, 6, 0], [7, 0, 0, 0]]), tf.constant([4, 2]))
+    replies = Sequences(tf.constant([[50, 0, 0], [160, 9, 0]]), tf.constant([2, 3]))
+    prompt = Prompt(source, tf.random.normal([2, 16]))
+
+    def gradients(dropout):
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(model.log_probs(model.encode(prompt, dropout), replies, dropout))
+        found = tape.gradient(loss, [weight.value for weight in model.trainable_weights])
+        return [tf.convert_to_tensor(gradient).numpy() for gradient in found]
+
+    fast = gradients(Dropout(tf.constant([0, 0], tf.int64), strength=0.0))
+    for weight, ours, stock in zip(
+        model.trainable_weights, fast, gradients(Dropout()), strict=True
+    ):
+        np.testing.assert_allclose(ours, stock, atol=1e-5, err_msg=weight.path)
+        # A bias on the keys adds the same to every score, so softmax cancels it.
+        assert np.abs(stock).max() > 1e-7 or weight.path == "memory_key/bias", weight.path
+
+
+def test_fast_gradient_allows_for_dropout_on_the_readout():
+    shapes = [(12, 9), (4, 2, 2), (2, 3), (2, 3), (2, 3), (2, 5, 3), (2, 5, 3), (2, 1, 5)]
+    kernel, inputs, *rest = operands = [tf.random.normal(shape) for shape in shapes]
+    mask = tf.round(tf.random.uniform([4, 2, 3])) * 2
+
+    def gradients(training):
+        with tf.GradientTape() as tape:
+            tape.watch(operands)
+            state, memory = recurrence.State(*rest[:3]), Memory(*rest[3:])
+            outputs, readouts = recurrence.unroll(kernel, inputs, state, memory, mask, training)
+            loss = tf.reduce_sum(tf.sin(outputs + 2 * readouts))
+        return tape.gradient(loss, operands)
+
+    for ours, stock in zip(gradients(True), gradients(False), strict=True):
+        np.testing.assert_allclose(ours, stock, atol=1e-4)
+
+
+def test_encoder_equals_keras_lstm():
+    encoder, inputs = BidirectionalLSTM(3, 4, "encoder"), tf.random.normal([2, 5, 3])
+    lengths = tf.constant([5, 2])
+    mask = tf.sequence_mask(lengths, 5)
+    stock = keras.layers.Bidirectional(
+        keras.layers.LSTM(4, return_sequences=True, return_state=True)
+    )
+    stock.build(inputs.shape)
+    weights = []
+    for kernel in (encoder.forward, encoder.backward):
+        i, c, f, o = np.split(kernel.numpy().T, 4, axis=1)
+        gates = np.concatenate([i, f, c, o], axis=1)
+        weights += [gates[:3], gates[3:7], gates[7]]
+    stock.set_weights(weights)
+    states, forward, _, backward, _ = stock(inputs, mask=mask)
+    ours = encoder(inputs, lengths)
+    np.testing.assert_allclose(ours.states[mask], states[mask], atol=1e-5)
+    np.testing.assert_allclose(ours.final_state, np.hstack([forward, backward]), atol=1e-5)
+
+
+def test_attention_is_projected_key_dot_projected_query():
+    builder = MemoryBuilder(4, 0, 3, 5, "memory")
+    builder.query.bias.assign(tf.random.normal([5]))
+    outputs = tf.random.normal([1, 2, 3])
+    memory = builder(tf.random.normal([1, 6, 4]), tf.sequence_mask([4], 6), None)
+    plain = builder.query(outputs[0]).numpy() @ builder.key(memory.values[0, :4]).numpy().T
+    expected = np.pad(tf.nn.softmax(plain), [(0, 0), (0, 2)])
+    np.testing.assert_allclose(attend(outputs, memory)[1][0], expected, atol=1e-6)
+
+
+def test_cnn_equals_a_stock_convolution_over_each_utterance():
+    cnn, ids = MultiWidthCNN(9, 4, (3, 8), 5, "cnn"), tf.constant([[3, 4, 5, 6], [7, 0, 0, 0]])
+    pooled = cnn(ids, ids > 0).numpy()
+    for row, words in enumerate([[3, 4, 5, 6], [7]]):
+        expected = []
+        for span, layer in zip(cnn.spans, cnn.filters, strict=True):
+            vectors = cnn.embedding(
+                tf.constant([[0] * ((span - 1) // 2) + words + [0] * (span // 2)])
+            )
+            maps = tf.nn.conv1d(vectors, tf.reshape(layer.kernel, [span, 4, 5]), 1, "VALID")
+            expected.append(np.maximum(maps[0].numpy().max(axis=0), 0))
+        np.testing.assert_allclose(pooled[row], np.concatenate(expected), atol=1e-6)
+
+
+@pytest.mark.parametrize("cutoffs", [(), (5, 12), (5, 99)])
+def test_probabilities_sum_to_one_and_training_reads_the_same_ones(cutoffs):
+    softmax, features = (
+        AdaptiveSoftmax(6, 20, cutoffs, (4, 2), "softmax"),
+        tf.random.normal([20, 6]),
+    )
+    head, tails = softmax.next_token(features)
+    table = np.hstack([head, *(tail.log_probs(tf.range(20)) for tail in tails)])
+    np.testing.assert_allclose(np.exp(table).sum(axis=1), 1, atol=1e-5)
+    np.testing.assert_allclose(
+        softmax(features, tf.range(20), training=True), table.diagonal(), atol=1e-5
+    )
+
+
+def test_untrained_output_layer_predicts_the_word_frequencies():
+    softmax, expected = (
+        AdaptiveSoftmax(6, 20, (5, 12), (4, 2), "softmax"),
+        numbered_words(17).log_frequencies(),
+    )
+    softmax.start_from(expected)
+    np.testing.assert_allclose(softmax(tf.zeros([20, 6]), tf.range(20)), expected, atol=1e-5)

@@ -1,0 +1,181 @@
+import dataclasses
+import itertools
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from seq2seq_ctx.config.decoding import Decoding, resolve
+from seq2seq_ctx.decoding.adjustments import NEVER
+from seq2seq_ctx.decoding.constraints import Constraints, Conversation
+from seq2seq_ctx.decoding.sampling import uniforms_for
+from seq2seq_ctx.decoding.search import search
+from seq2seq_ctx.layers.softmax import NextToken, Tail
+from seq2seq_ctx.text.vocabulary import END, START, Vocabulary, Word
+
+A, B, C = 3, 4, 5
+
+
+def plain(**changes):
+    return dataclasses.replace(resolve(Decoding(), "greedy", {}), **{"min_length": 0} | changes)
+
+
+def trigram_table(seed, size, sharpness=2.0):
+    """Log-probabilities by the last two tokens, so that state must follow its beam."""
+    logits = np.random.default_rng(seed).normal(0, sharpness, (size, size, size))
+    return tf.nn.log_softmax(logits.astype(np.float32)).numpy()
+
+
+def run_search(
+    table, decoding, *, cutoffs=(), prompt=(END,), own=(END,), words=None, computed=None
+):
+    size = len(table)
+    words = words or [f"w{index}" for index in range(3, size)]
+    vocabulary = Vocabulary([Word(word, 10**6 // 4**n + 1) for n, word in enumerate(words)])
+    bounds = [*cutoffs, size]
+
+    def step(tokens, before):
+        log_probs = tf.gather_nd(table, tf.stack([before, tokens], axis=1))
+
+        def tail(start, stop):
+            def of_rows(rows):
+                if computed is not None:
+                    computed.append(len(rows))
+                return tf.gather(log_probs[:, start:stop], rows)
+
+            return Tail(start, tf.reduce_logsumexp(log_probs[:, start:stop], axis=1), of_rows)
+
+        tails = [tail(*pair) for pair in itertools.pairwise(bounds)]
+        return NextToken(log_probs[:, : bounds[0]], tails), tokens
+
+    conversation = Conversation(*(tf.constant([ids] * decoding.width) for ids in (prompt, own)))
+    constraints = Constraints(decoding, vocabulary)
+    uniforms = uniforms_for(tf.constant(["key"]), decoding)
+    found = search(
+        step,
+        tf.constant([START]),
+        lambda ids: constraints.adjustments(ids, conversation),
+        decoding,
+        uniforms,
+    )
+    rows = zip(*(tensor[0].numpy() for tensor in found), strict=True)
+    return [(tuple(ids[:n]), log_prob) for ids, n, log_prob, score in rows if score > NEVER / 2]
+
+
+def log_prob(table, reply):
+    tokens = [START, START, *reply, END]
+    return sum(table[tuple(tokens[i : i + 3])] for i in range(len(tokens) - 2))
+
+
+def every_reply(longest):
+    return [r for n in range(longest + 1) for r in itertools.product([A, B, C], repeat=n)]
+
+
+def grams(tokens, size):
+    return [tuple(tokens[i : i + size]) for i in range(len(tokens) - size + 1)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("weight", [0.0, 1.5])
+def test_wide_beam_ranks_as_exhaustive_search_does(seed, weight):
+    table = trigram_table(seed, 6)
+    found = run_search(table, plain(beam_width=45, max_length=3, length_penalty=weight))
+    expected = sorted(
+        every_reply(3), key=lambda r: -log_prob(table, r) / ((5 + len(r)) / 6) ** weight
+    )
+    assert [reply for reply, _ in found] == expected
+    np.testing.assert_allclose(
+        [p for _, p in found], [log_prob(table, r) for r in expected], rtol=1e-5
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_width_one_takes_the_likeliest_token_at_each_step(seed):
+    table, tokens = trigram_table(seed, 9), [START, START]
+    allowed = [END, *range(3, 9)]
+    while (
+        len(tokens) < 10 and (best := max(allowed, key=table[tokens[-2], tokens[-1]].item)) != END
+    ):
+        tokens.append(best)
+    assert run_search(table, plain(max_length=8))[0][0] == tuple(tokens[2:])
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"length_penalty": 1.0},
+        {"diversity": 0.7, "block_ngrams": 2},
+        {"topic_weight": 0.6, "rarity_weight": 0.2, "repeat_penalty": 1.0},
+        {"top_k": 4},
+    ],
+)
+def test_skipping_tails_never_changes_the_result(changes):
+    decoding, computed = plain(beam_width=3, min_length=3, max_length=6, **changes), []
+    for seed in range(6):
+        table = trigram_table(seed, 16, sharpness=4.0)
+        whole = run_search(table, decoding, prompt=(14, 9, 14, END))
+        assert whole == run_search(
+            table, decoding, prompt=(14, 9, 14, END), cutoffs=(8, 13), computed=computed
+        )
+    assert 0 < sum(computed) < 3 * len(computed)
+
+
+@pytest.mark.parametrize(
+    ("changes", "allowed"),
+    [
+        ({"min_length": 3}, lambda r: len(r) >= 3),
+        ({"block_ngrams": 1}, lambda r: len(set(r)) == len(r)),
+        ({"block_ngrams": 2}, lambda r: len(set(grams(r, 2))) == len(grams(r, 2))),
+        (
+            {"blocked_words": ("W3", "w4 w5", "absent")},
+            lambda r: A not in r and (B, C) not in grams(r, 2),
+        ),
+        (
+            {"block_own_ngrams": 4},
+            lambda r: (
+                not set(grams((END, *r, END), 4)) & set(grams((END, A, B, END, C, C, A, END), 4))
+            ),
+        ),
+    ],
+)
+def test_bans_remove_exactly_what_they_name(changes, allowed):
+    decoding = plain(beam_width=121, max_length=4, **changes)
+    found = run_search(trigram_table(0, 6), decoding, own=(END, END, END, A, B, END, C, C, A, END))
+    assert {reply for reply, _ in found} == set(filter(allowed, every_reply(4)))
+
+
+def test_profanity_is_blocked_unless_asked_for_and_lookalikes_are_not():
+    table, words = trigram_table(0, 6), ["Bullshit", "class", "cocktail"]
+    for blocking, expected in [(True, {B, C}), (False, {A, B, C})]:
+        found = run_search(
+            table, plain(beam_width=4, max_length=1, block_profanity=blocking), words=words
+        )
+        assert {token for reply, _ in found for token in reply} == expected
+
+
+def test_topic_bonus_brings_in_a_rare_prompt_word_once_and_leaves_log_probs_true():
+    table = trigram_table(1, 14, sharpness=0.5)
+    decoding = plain(min_length=4, max_length=4)
+    assert 13 not in run_search(table, decoding, prompt=(13, END))[0][0]
+    ((reply, found),) = run_search(
+        table, dataclasses.replace(decoding, topic_weight=2), prompt=(13, END)
+    )
+    assert reply.count(13) == 1
+    assert found == pytest.approx(log_prob(table, reply), rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        ({"top_k": 3}, [0.5, 0.3, 0.2]),
+        ({"top_k": 2}, [0.625, 0.375, 0]),
+        ({"top_k": 3, "top_p": 0.7}, [0.625, 0.375, 0]),
+        ({"top_k": 3, "temperature": 0.5}, [25 / 38, 9 / 38, 4 / 38]),
+    ],
+)
+def test_samples_follow_the_cut_distribution(changes, expected):
+    table = np.broadcast_to(np.log([1e-9, 1e-9, 1e-9, 0.5, 0.3, 0.2], dtype=np.float32), (6, 6, 6))
+    found = run_search(table, plain(beam_width=4000, min_length=1, max_length=1, **changes))
+    shares = np.bincount([reply[0] for reply, _ in found], minlength=6)[3:] / 4000
+    np.testing.assert_allclose(shares, expected, atol=0.025)

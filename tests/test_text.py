@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from seq2seq_ctx.text.history import split_turns
+from seq2seq_ctx.text.normalize import detokenize, tokenize
+from seq2seq_ctx.text.sequences import Turns
+from seq2seq_ctx.text.vocabulary import END, UNKNOWN, Vocabulary, count_words
+from seq2seq_ctx.text.window import average_context, context_window
+
+
+def tokens_of(text):
+    return [token.decode() for token in tokenize(tf.constant([text])).to_list()[0]]
+
+
+@pytest.mark.parametrize(
+    ("text", "tokens"),
+    [
+        ("I don’t KNOW…", ["I", "don", "'t", "KNOW", "..."]),
+        ("Wait—no. . . ma'am", ["Wait", "--", "no", "...", "ma'am"]),
+        ("cafe\u0301\u00a0Привет नमस्ते", ["café", "Привет", "नमस्ते"]),
+        ("ok👍🏽👩‍👧🇫🇷", ["ok", "👍🏽", "👩‍👧", "🇫🇷"]),
+        (b"a\xffb", ["a", "\ufffd", "b"]),
+        (" \t\r\ufeff", []),
+    ],
+)
+def test_tokens(text, tokens):
+    assert tokens_of(text) == tokens
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I don't know.",
+        'She said "get \'em all" and left... Good-bye!',
+        "It's $3.50 (or 1,000 cents) at 10:30, isn't it?",
+        "Wait -- we're goin' home, sir.",
+        "<laughter>",
+    ],
+)
+def test_ordinary_text_survives_the_round_trip(text):
+    assert detokenize(tf.constant([[*tokens_of(text), "", ""]])).numpy()[0].decode() == text
+
+
+def test_vocabulary_counts_without_case_and_writes_with_it():
+    texts = tf.constant(["The cat and I saw London.", "The cat? Yes, the cat.", "Écoute."])
+    words = count_words([texts[:1], texts[1:]], most=100)
+    assert words[:3] == [(".", 3), ("cat", 3), ("the", 3)]
+    vocabulary = Vocabulary(words)
+    ids = vocabulary.encode(tokenize(tf.constant(["écoute. THE CAT and i saw london? yes", "dog"])))
+    assert ids[1].numpy().tolist() == [UNKNOWN]
+    text = vocabulary.to_text(ids.to_tensor(END)[None]).numpy()[0, 0].decode()
+    assert text == "Écoute. The cat and I saw London? Yes"
+
+
+def test_missing_turns_are_not_averaged_in():
+    vectors = tf.constant([[100.0], [1.0], [2.0], [3.0], [4.0], [5.0]])
+    window = context_window(tf.constant([1, 1, 1]), tf.constant([1, 2, 5]), size=4)
+    np.testing.assert_allclose(average_context(vectors, window), [[1.0], [1.5], [3.5]])
+
+
+def test_sources_lose_their_oldest_words_targets_their_end_and_utterances_their_middle():
+    turns = Turns(tf.ragged.constant([[5, 6], [], list(range(10, 20))]))
+    window = context_window(tf.constant([0, 0]), tf.constant([1, 2]), size=4)
+    assert turns.joined(window, 4).ids.numpy().tolist() == [[5, 6, END, END], [17, 18, 19, END]]
+    assert turns.targets(4).lengths.numpy().tolist() == [3, 1, 4]
+    assert turns.targets(4).ids[2].numpy().tolist() == [10, 11, 12, 13]
+    assert turns.utterances(5).ids[2].numpy().tolist() == [10, 11, 12, 13, 19]
+
+
+def test_served_dialogues_split_into_turns():
+    history = split_turns(tf.constant(["a\n\nb\nc\nd\n", "", " \n\r\n", "e"]))
+    assert history.recent(3).texts.numpy().tolist() == [b"b", b"c", b"d", b"", b" ", b"e"]
+    assert history.recent(3).last.numpy().tolist() == [2, 3, 4, 5]
+    assert history.own(2).texts.numpy().tolist() == [b"a", b"c", *[b""] * 6]

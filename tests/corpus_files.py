@@ -55,7 +55,7 @@ def write_archives(folder):
     films = [(n, [turn.encode() for turn in each.turns]) for n, each in enumerate(dialogues)]
     calls = {
         call: [(TAGS.get(a, "sd"), "A", t, "x/NN") for t, a in zip(d.turns, d.acts, strict=True)]
-        for call, d in zip([2121, *range(4000, 4039)], dialogues, strict=True)
+        for call, d in zip([2121, *range(5000, 5039)], dialogues, strict=True)
     }
     write_zip(folder / "cornell_movie_dialogs_corpus.zip", cornell_files(films))
     write_zip(folder / "swda.zip", swda_files(calls))

@@ -133,8 +133,10 @@ def test_skipping_tails_never_changes_the_result(changes):
         ),
         (
             {"block_own_ngrams": 4},
+            # A reply of the greatest length has to end, whatever that repeats.
             lambda r: (
-                not set(grams((END, *r, END), 4)) & set(grams((END, A, B, END, C, C, A, END), 4))
+                not {(END, A, B, END), (END, C, C, A), (C, C, A, END)}
+                & set(grams((END, *r, END)[:5], 4))
             ),
         ),
     ],

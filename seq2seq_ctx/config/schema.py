@@ -113,7 +113,7 @@ class ModelConfig:
     )
     decoder: CellConfig = section(CellConfig(), "decoder.params.rnn_cell.")
     dropout_ramp_epochs: float = setting(
-        1.5, "Epochs over which dropout rises from none: unseen text cannot be overfitted.", least=0
+        2.0, "Epochs over which dropout rises from none: unseen text cannot be overfitted.", least=0
     )
     attention_units: int = _size(256, "Width of keys and queries.", "attention.params.num_units")
     bridge: str = setting(
@@ -167,12 +167,12 @@ class Config:
     context_model: str | None = setting(None, "A model folder whose act classifier is reused.")
     batch_tokens: int = setting(900, "Reply tokens in a batch, on each replica.", least=1)
     batch_size: int | None = setting(None, "Replies in a batch, in place of batch_tokens.", least=1)
-    train_epochs: float = setting(3.0, "Passes over the dialogues.", above=0)
+    train_epochs: float = setting(2.0, "Passes over the dialogues.", above=0)
     train_steps: int | None = setting(None, "Steps to train, in place of train_epochs.", least=1)
     train_minutes: float | None = setting(
         None, "Minutes to train, in place of train_epochs. Evaluation is not counted.", above=0
     )
-    eval_every_n_steps: int = setting(1500, "Steps between dev evaluations.", least=1)
+    eval_every_n_steps: int = setting(1000, "Steps between dev evaluations.", least=1)
     early_stopping_patience: int = setting(
         4, "Stop after this many evaluations with no new best; 0 never stops early.", least=0
     )

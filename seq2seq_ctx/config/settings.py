@@ -121,7 +121,7 @@ def _checked_scalar(entry: Entry, kind: type, given: Any) -> Any:
             value = kind(str(given))
         except ValueError:
             refuse(_KINDS[kind])
-    if type(value) is not kind or (kind is float and not math.isfinite(value)):
+    if type(value) is not kind or (isinstance(value, float) and not math.isfinite(value)):
         refuse(_KINDS[kind])
     checks = entry.metadata
     if value not in checks.get("choices", [value]):

@@ -14,7 +14,7 @@ from seq2seq_ctx.corpora.swda import read_swda
 from seq2seq_ctx.errors import DataError
 
 
-class DialogueBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+class DialogueBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
     """One example is one conversation: its raw `turns` and, if they are labelled, their `acts`."""
 
     VERSION = tfds.core.Version("1.0.0")

@@ -94,10 +94,11 @@ class Bot:
     def attention(self, turns: Turns, reply: str) -> Attention:
         """Where the model looks in the prompt as it writes each token of `reply`."""
         (row,) = self._run("attention", 1, dialogue=[_joined(turns)], reply=[_utf8(reply)])
-        tokens = (
-            [token.decode() for token in row[key]] for key in ("prompt_tokens", "reply_tokens")
+        return Attention(
+            [token.decode() for token in row["prompt_tokens"]],
+            [token.decode() for token in row["reply_tokens"]],
+            row["weights"],
         )
-        return Attention(*tokens, row["weights"])
 
     def _run(self, signature: str, batch_size: int, **inputs: list[Any]) -> list[dict[str, Any]]:
         """Calls a signature on rows of like length together. Returns the rows in their order."""

@@ -97,8 +97,8 @@ class ModelFolder:
     def _trained_vocabulary(self, part: str) -> Vocabulary:
         if not self.weights_file(part).exists():
             raise ModelError(
-                f"{self.weights_file(part)} is missing. Training writes it at the first evaluation; "
-                "if training was interrupted, run the same command again."
+                f"{self.weights_file(part)} is missing. If training was interrupted before its "
+                "first evaluation, run the same command again."
             )
         return Vocabulary(self.read_words(part))
 

@@ -126,7 +126,7 @@ class Responder:
     def _penalise_generic(
         self, found: Hypotheses, prompts: Prompt, decoding: Decoding
     ) -> Hypotheses:
-        """Maximum mutual information (Li et al. 2016): marks down what would be said to anything."""
+        """Maximum mutual information (Li et al. 2016): marks down what fits any prompt."""
         count = tf.size(found.lengths)
         blank = self.generator.encode(prompts.take([0]).blanked(tf.constant([True])).take([0]))
         encoding = tf.nest.map_structure(lambda x: tf.gather(x, tf.zeros([count], tf.int32)), blank)

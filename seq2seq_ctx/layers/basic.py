@@ -43,7 +43,9 @@ class Dense(keras.layers.Layer):
     def __init__(self, inputs: int, units: int, name: str, use_bias: bool = True) -> None:
         super().__init__(name=name)
         self.kernel = self.add_weight((inputs, units), "glorot_uniform", name="kernel")
-        self.bias = self.add_weight((units,), "zeros", name="bias") if use_bias else None
+        self.bias: keras.Variable = (
+            self.add_weight((units,), "zeros", name="bias") if use_bias else None
+        )
         self.built = True
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:

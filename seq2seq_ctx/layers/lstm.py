@@ -53,7 +53,7 @@ def lstm_step(
 def lstm_step_backward(
     transposed_kernel: tf.Tensor, saved: Activations, d_output: tf.Tensor, d_cell: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-    """The gradient of `lstm_step` for its joined inputs, its previous cell and its [N, 4D] gates."""
+    """The gradient of `lstm_step` for its joined inputs, previous cell and [N, 4D] gates."""
     through_sigmoid, through_tanh = tf.raw_ops.SigmoidGrad, tf.raw_ops.TanhGrad
     d_cell += through_tanh(y=saved.squashed_cell, dy=d_output * saved.output_gate)
     d_gates = tf.concat(

@@ -4,6 +4,7 @@ import logging
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from seq2seq_ctx.config.schema import Config
@@ -102,7 +103,7 @@ def _train_classifier(
     trainer.run(_budget(config, settings.train_epochs) if alone else Budget(settings.train_epochs))
 
     test = tasks.act_meter(folder.load_classifier(), splits["test"])()
-    counts = sum(tasks.act_counts(split) for split in splits.values())
+    counts = np.sum([tasks.act_counts(split) for split in splits.values()], axis=0)
     folder.update_summary({
         "act_test_accuracy": test["accuracy"],
         "act_test_mean_recall": test["mean_recall"],

@@ -5,13 +5,14 @@ the replicas' are summed. Here clipping follows the sum, so more replicas make t
 """
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import keras
 import tensorflow as tf
 
 from seq2seq_ctx.config.schema import OptimizerConfig
 
-Gradient = tf.Tensor | tf.IndexedSlices
+Gradient: TypeAlias = tf.Tensor | tf.IndexedSlices
 
 _BETA1 = 0.9
 

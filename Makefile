@@ -1,0 +1,44 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+DATA_FLAGS := $(if $(MANUAL_DIR),--manual_dir "$(MANUAL_DIR)")
+
+TRAIN := $(BIN)/seq2seq-ctx train $(DATA_FLAGS) --early_stopping_patience 0 --config_paths=example_configs
+
+.PHONY: install demo lint test test-tf220 reproduce
+
+install: $(VENV)/installed
+
+$(VENV)/installed: setup.py
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable ".[dev]" $(PINS)
+	touch $@
+
+demo: install
+	$(BIN)/seq2seq-ctx train --config_paths=example_configs/demo.yml
+	@printf '%s\n' "Hello!" "I want to watch a film tonight." "What do you recommend?" \
+	    "I am hungry." "What do you recommend?" "Thank you!" \
+	    | $(BIN)/seq2seq-ctx chat --model_dir runs/demo
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+test: lint
+	$(BIN)/pytest
+
+# The same suite under Colab's TensorFlow and Keras, which also runs an export made by the newest.
+test-tf220: install
+	$(MAKE) install VENV=.venv-tf220 PINS="'tensorflow==2.20.*' 'keras==3.13.*'"
+	.venv-tf220/bin/pytest
+	SERVING_PYTHON=.venv-tf220/bin/python $(BIN)/pytest tests/test_export.py
+
+# The paper's experiment. The three models share a classifier and a seed, so they see the same
+# batches for the same number of steps. Run it again after an interruption and it carries on.
+reproduce: install
+	$(TRAIN)/css.yml
+	$(TRAIN)/baseline1.yml --context_model runs/css
+	$(TRAIN)/baseline2.yml --context_model runs/css
+	$(BIN)/seq2seq-ctx evaluate --model_dir runs/baseline1,runs/baseline2,runs/css \
+	    --output_dir report $(DATA_FLAGS) $(if $(PROMPTS),--prompts "$(PROMPTS)")

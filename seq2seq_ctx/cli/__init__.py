@@ -1,0 +1,1 @@
+"""The commands: each parses its flags and makes one library call."""

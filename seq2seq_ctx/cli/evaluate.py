@@ -1,0 +1,47 @@
+"""Compare models as the paper does, in report.json and report.html."""
+
+import argparse
+from pathlib import Path
+
+from seq2seq_ctx import runtime
+from seq2seq_ctx.config.decoding import check_preset
+from seq2seq_ctx.corpora.prompts import read_prompts
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--model_dir",
+        required=True,
+        help="Model folders, comma-separated; the first is the reference.",
+    )
+    parser.add_argument("--output_dir", required=True, type=Path, help="Where the report goes.")
+    parser.add_argument(
+        "--prompts",
+        type=Path,
+        help="A text file, a Tick-Tock log or a folder of them; else test turns.",
+    )
+    parser.add_argument("--encoding", default="utf-8", help="The prompts' encoding.")
+    parser.add_argument(
+        "--decoding", default="default,greedy,paper_beam", help="Decodings, comma-separated."
+    )
+    parser.add_argument("--no_sweep", action="store_true", help="Leave out the slow beam sweep.")
+    parser.add_argument("--manual_dir", help="As for training.")
+    parser.add_argument("--data_dir", help="As for training.")
+
+
+def run(flags: argparse.Namespace) -> None:
+    decodings = [check_preset(name.strip()) for name in flags.decoding.split(",")]
+    prompts = read_prompts(flags.prompts, flags.encoding) if flags.prompts else None
+    runtime.import_tensorflow()
+    from seq2seq_ctx.evaluation.report import evaluate
+
+    evaluate(
+        [path.strip() for path in flags.model_dir.strip(", ").split(",")],
+        flags.output_dir,
+        prompts,
+        decodings,
+        sweep=not flags.no_sweep,
+        manual_dir=flags.manual_dir,
+        data_dir=flags.data_dir,
+    )
+    print(flags.output_dir / "report.html")

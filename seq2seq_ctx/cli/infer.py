@@ -1,0 +1,22 @@
+"""Write one reply for each line of input, in order."""
+
+import argparse
+
+from seq2seq_ctx.cli import common
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    common.add_reply_flags(parser)
+    common.add_input_flags(parser, "a prompt, or a dialogue's turns separated by tabs,")
+    parser.add_argument(
+        "--nbest",
+        action="store_true",
+        help="Write every reply found, best first, as tab-separated pairs of reply and score.",
+    )
+
+
+def run(flags: argparse.Namespace) -> None:
+    dialogues = [line.split("\t") for line in common.input_lines(flags)]
+    for reply in common.load_bot(flags).reply_batch(dialogues, seed=flags.seed):
+        pairs = (f"{text}\t{score:.3f}" for text, score in reply.nbest)
+        print("\t".join(pairs) if flags.nbest else reply.text)

@@ -1,0 +1,108 @@
+"""Scores a model on held-out conversations, keeping each one's figures for paired comparisons."""
+
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from seq2seq_ctx.data.batching import order_by_length, split_evenly
+from seq2seq_ctx.data.pipeline import ReplyExamples, reply_examples
+from seq2seq_ctx.errors import DataError
+from seq2seq_ctx.models.act_classifier import ActClassifier
+from seq2seq_ctx.models.seq2seq import DialogueSeq2Seq
+from seq2seq_ctx.text.featurizer import Featurizer
+from seq2seq_ctx.text.vocabulary import UNKNOWN
+
+_BATCH_TOKENS = 2000
+_RANKED_REPLIES, _RIVALS = 1000, 9
+
+
+class HeldOut(NamedTuple):
+    """Each field holds a sum for each conversation."""
+
+    nats: np.ndarray
+    tokens: np.ndarray
+    unknown: np.ndarray
+    ranked: np.ndarray  # replies that were set against rivals
+    won: np.ndarray  # of those, the ones that beat all their rivals
+
+    def figures(self, drawn: np.ndarray | slice = slice(None)) -> dict[str, float]:
+        nats, tokens, unknown, ranked, won = (float(field[drawn].sum()) for field in self)
+        return {
+            "perplexity": float(np.exp(nats / tokens)),
+            "unknown_share": unknown / tokens,
+            "true_reply_first": won / max(ranked, 1),
+        }
+
+
+class HeldOutScorer:
+    def __init__(
+        self, model: DialogueSeq2Seq, classifier: ActClassifier, conversations: tf.RaggedTensor
+    ) -> None:
+        conversations = tf.ragged.boolean_mask(conversations, conversations.row_lengths() > 1)
+        if conversations.nrows() < 2:
+            raise DataError("The test split needs two or more conversations.")
+        featurizer = Featurizer(model.config, model.vocabulary, classifier.turn_vectors)
+        self._examples = reply_examples(conversations, featurizer)
+        self._owners = conversations[:, 1:].value_rowids().numpy()
+
+        def log_probs(batch: ReplyExamples) -> tf.Tensor:
+            return tf.reduce_sum(
+                model.log_probs(model.encode(batch.prompts), batch.replies), axis=1
+            )
+
+        self._log_probs = tf.function(log_probs, autograph=False, reduce_retracing=True)
+
+    def score(self, swap_context: bool = False) -> HeldOut:
+        """With `swap_context`, each example is given the context of another conversation.
+
+        A true reply meets nine from other conversations. Each is scored by how much the prompt
+        raises its log-probability, since by log-probability itself the shortest would win.
+        """
+        random, (prompts, replies) = np.random.default_rng(0), self._examples
+        rows = np.arange(len(self._owners))
+        ranked = random.permutation(rows)[:_RANKED_REPLIES]
+        candidates = np.stack(
+            [ranked, *(self._strangers(ranked, random) for _ in range(_RIVALS))], 1
+        )
+        if swap_context:
+            prompts = prompts._replace(
+                context=tf.gather(prompts.context, self._strangers(rows, random))
+            )
+        examples = ReplyExamples(prompts, replies)
+        blank = ReplyExamples(prompts.blanked(tf.ones_like(rows, tf.bool)), replies)
+        flat = candidates.ravel()
+        used, places = np.unique(flat, return_inverse=True)
+        gains = (
+            self._run(examples, ranked.repeat(_RIVALS + 1), flat)
+            - self._run(blank, used, used)[places]
+        )
+        gains = gains.reshape(candidates.shape)
+        return HeldOut(
+            self._by_conversation(rows, -self._run(examples, rows, rows)),
+            self._by_conversation(rows, replies.lengths.numpy()),
+            self._by_conversation(rows, (replies.ids.numpy() == UNKNOWN).sum(axis=1)),
+            self._by_conversation(ranked, np.ones(len(ranked))),
+            self._by_conversation(ranked, gains[:, 0] > gains[:, 1:].max(axis=1)),
+        )
+
+    def _strangers(self, rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """For each row, a random example from another conversation."""
+        others = rows.copy()
+        while (same := self._owners[others] == self._owners[rows]).any():
+            others[same] = random.integers(len(self._owners), size=same.sum())
+        return others
+
+    def _by_conversation(self, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self._owners[rows], values, minlength=self._owners[-1] + 1)
+
+    def _run(self, examples: ReplyExamples, asked: np.ndarray, answered: np.ndarray) -> np.ndarray:
+        """The log-probability of each `answered` row's reply to the `asked` row's prompt."""
+        prompts, replies = examples
+        lengths = tf.gather(replies.lengths, answered)
+        order = order_by_length(tf.gather(prompts.source.lengths, asked), lengths)
+        results = np.zeros(len(asked))
+        for pairs in split_evenly(order, tf.gather(lengths, order), _BATCH_TOKENS).to_list():
+            batch = ReplyExamples(prompts.take(asked[pairs]), replies.take(answered[pairs]))
+            results[pairs] = self._log_probs(batch)
+        return results

@@ -1,0 +1,69 @@
+"""Runs the experiment and writes it up as report.json and one self-contained report.html."""
+
+import base64
+import io
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from matplotlib.figure import Figure
+
+from seq2seq_ctx.config.settings import updated
+from seq2seq_ctx.data import corpus
+from seq2seq_ctx.errors import ConfigError
+from seq2seq_ctx.evaluation.experiment import Conversations, run_experiment
+from seq2seq_ctx.inference import files
+from seq2seq_ctx.inference.folder import ModelFolder
+
+_DEFAULT_CONVERSATIONS, _DEFAULT_TURNS = 25, 7
+
+
+def evaluate(
+    model_dirs: Sequence[str | os.PathLike[str]],
+    output_dir: Path,
+    prompts: Conversations | None,
+    decodings: Sequence[str],
+    sweep: bool = True,
+    **data_settings: str | None,
+) -> None:
+    """With no `prompts`, one speaker's turns are taken from some long test conversations."""
+    folders = [ModelFolder(path) for path in model_dirs]
+    configs = [folder.read_config() for folder in folders]
+    if len(corpora := sorted({config.dialogue_corpus for config in configs})) > 1:
+        raise ConfigError(
+            f"Models trained on {' and '.join(corpora)} have no test split in common."
+        )
+    test = corpus.load(updated(configs[0], data_settings), corpora[0], ["test"])["test"].turns
+    if prompts is None:
+        ranked = sorted(test.to_list(), key=lambda turns: len(turns) < _DEFAULT_TURNS)
+        prompts = [
+            [turn.decode() for turn in turns[::2]] for turns in ranked[:_DEFAULT_CONVERSATIONS]
+        ]
+    report = run_experiment(folders, test, prompts, decodings, sweep)
+    files.write_json(output_dir / "report.json", report)
+    files.write_text(output_dir / "report.html", render(report))
+
+
+def render(report: dict[str, Any]) -> str:
+    loader = jinja2.PackageLoader(__package__, "")
+    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
+    return environment.get_template("report.html").render(report, curves=_curves(report["models"]))
+
+
+def _curves(models: dict[str, Any]) -> str:
+    """The loss curves as a data URL."""
+    figure = Figure(figsize=(9, 3.2), layout="constrained")
+    for axes, split in zip(figure.subplots(1, 2, sharey=True), ("train", "dev"), strict=True):
+        lines = []
+        for model in models.values():
+            curve = model["summary"].get("curve", [])
+            lines += axes.plot(
+                [p["step"] for p in curve], [p[f"{split}_loss"] for p in curve], ".-"
+            )
+        axes.set(title=f"{split} loss, nats per token", xlabel="step")
+    axes.legend(lines, [name.replace("$", r"\$") for name in models])
+    svg = io.BytesIO()
+    figure.savefig(svg, format="svg")
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

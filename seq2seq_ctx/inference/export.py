@@ -1,0 +1,69 @@
+"""Writes a model folder's signatures as a SavedModel for TensorFlow Serving."""
+
+import errno
+import os
+import shutil
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+from seq2seq_ctx.config.settings import as_dict
+from seq2seq_ctx.corpora.dialogue import ACTS
+from seq2seq_ctx.errors import ModelError
+from seq2seq_ctx.inference import exported, files, servable
+from seq2seq_ctx.inference.folder import ModelFolder
+from seq2seq_ctx.inference.signatures import NAMES, Signatures
+
+
+def export(
+    model_dir: str | os.PathLike[str],
+    export_dir: str | os.PathLike[str],
+    decoding: str = "default",
+    model_params: Mapping[str, Any] | None = None,
+) -> Path:
+    """Adds the next numbered version to `export_dir`, whole or not at all, and returns its path.
+
+    `decoding` is the preset that `serving_default` and `nbest` use.
+    """
+    base = Path(export_dir).expanduser()
+    if (base / "saved_model.pb").exists():
+        raise ModelError(f"{base} is one version of an export. Give the folder above it.")
+    signatures = Signatures(ModelFolder(model_dir), model_params or {}, decoding)
+    functions = {name: signatures[name] for name in NAMES}
+    # Serving loads a numbered folder as soon as it exists, so the number comes last.
+    staging = base / f"incomplete-{uuid.uuid4().hex}"
+    try:
+        tf.saved_model.save(_state_of(signatures), str(staging), functions)
+        manifest = {
+            "format_version": exported.FORMAT_VERSION,
+            "acts": ACTS,
+            "decoding": as_dict(signatures.decoding),
+        }
+        files.write_json(staging / exported.MANIFEST, manifest)
+        servable.write_warmup(staging, functions)
+        servable.check(staging)
+        return _publish(staging)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def _state_of(signatures: Signatures) -> tf.Module:
+    """Keras's wrappers around variables would be saved in a way that Serving cannot restore."""
+    models = (signatures.classifier, signatures.responder.generator)
+    module = tf.Module()
+    module.weights = [weight.value for model in models for weight in model.weights]
+    module.tables = [model.vocabulary.table for model in models]
+    return module
+
+
+def _publish(staging: Path) -> Path:
+    while True:
+        number = max(exported.version_numbers(staging.parent), default=0) + 1
+        try:
+            return staging.rename(staging.with_name(str(number)))
+        except OSError as error:
+            if error.errno != errno.ENOTEMPTY:  # which means that another export took the number
+                raise

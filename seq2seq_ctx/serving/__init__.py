@@ -1,0 +1,1 @@
+"""A REST server and a chat page, which reach a model only through its export."""

@@ -1,0 +1,137 @@
+import math
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import seq2seq_ctx
+from seq2seq_ctx.config.decoding import PRESETS
+from seq2seq_ctx.errors import ConfigError, ModelError
+
+FILM = ["I want to watch a film tonight."]
+DIALOGUES = [FILM, ["Hi.", "Hello.", "How are you?"], [], ["Zanzibar?"], ["I am hungry. " * 30]]
+
+
+def test_reply_depends_on_earlier_turns(bot):
+    def recommendation(opening):
+        turns = [opening, bot.reply([opening], "greedy").text, "What do you recommend?"]
+        return bot.reply(turns, "greedy").text
+
+    assert recommendation(FILM[0]) != recommendation("I am hungry.")
+
+
+@pytest.mark.parametrize("decoding", PRESETS)
+def test_replies_are_the_same_alone_and_batched_and_score_as_teacher_forcing_does(bot, decoding):
+    batched = bot.reply_batch(DIALOGUES, decoding)
+    for turns, reply in zip(DIALOGUES, batched, strict=True):
+        assert reply.text == bot.reply(turns, decoding).text
+        assert reply.act == bot.tag([reply.text])[0].act
+        for text, score in reply.nbest:
+            assert score == pytest.approx(bot.score(turns, text), abs=1e-3)
+
+
+def test_reply_is_ordinary_text(bot):
+    from seq2seq_ctx.corpora.demo import read_demo
+
+    assert bot.reply(FILM, "greedy").text in {turn for d in read_demo() for turn in d.turns}
+
+
+def test_paper_beam_answers_with_the_third_best(bot):
+    reply = bot.reply(FILM, "paper_beam")
+    scores = [score for _, score in reply.nbest]
+    assert scores == sorted(scores, reverse=True)
+    assert (reply.text, reply.score) == reply.nbest[2]
+
+
+def test_samples_vary_with_the_seed_alone(bot):
+    texts = [bot.reply(["Zanzibar?"], "sample", seed).text for seed in [*range(12), 0]]
+    assert texts[0] == texts[-1]
+    assert len(set(texts)) > 1
+
+
+def test_default_decoding_does_not_repeat_its_own_reply(bot):
+    turns = []
+    for _ in range(4):
+        turns += [*FILM, bot.reply([*turns, *FILM]).text]
+    assert len(set(turns[1::2])) == 4
+
+
+def test_blocked_word_is_avoided(bot, model_dir):
+    word = max(bot.reply(FILM).text.strip(".?!").split(), key=len).strip(".,?!")
+    careful = seq2seq_ctx.load(model_dir, model_params={"inference.blocked_words": [word.upper()]})
+    assert all(word not in text for text, _ in careful.reply(FILM).nbest)
+
+
+def test_line_break_inside_a_turn_starts_no_new_turn(bot):
+    assert bot.score(["I am\nhungry."], "Oh.") == bot.score("I am hungry.", "Oh.")
+
+
+def test_tags(bot):
+    question, farewell = bot.tag(["Do you like films?", "Goodbye."])
+    assert (question.act, farewell.act) == ("question", "conventional")
+    assert question.probability == question.probabilities["question"] > 0.5
+    assert math.isclose(sum(farewell.probabilities.values()), 1, abs_tol=1e-5)
+    assert bot.tag([]) == bot.reply_batch([]) == []
+
+
+def test_attention_names_the_words_as_they_were_written(bot):
+    attention = bot.attention(["Hi.", "To Zanzibar?"], "Why not")
+    assert attention.prompt_tokens == ["To", "Zanzibar", "?", "<end>"]
+    assert attention.reply_tokens == ["Why", "not", "<end>"]
+    np.testing.assert_allclose(np.sum(attention.weights, axis=1), [1, 1, 1], atol=1e-5)
+
+
+def test_misuse_is_named(bot):
+    with pytest.raises(ConfigError, match="Did you mean greedy"):
+        bot.reply(FILM, "gredy")
+    with pytest.raises(TypeError, match="must be a string"):
+        bot.reply([None])
+    with pytest.raises(ModelError, match="does not exist"):
+        seq2seq_ctx.load("no/such/folder")
+
+
+def test_moved_folder_replies_with_nothing_on_stderr(bot, model_dir, tmp_path):
+    shutil.copytree(
+        model_dir, tmp_path / "moved", ignore=shutil.ignore_patterns("checkpoints", "logs")
+    )
+    script = f"import seq2seq_ctx; print(seq2seq_ctx.load('moved').reply({FILM}).text)"
+    environment = {"PYTHONPATH": str(Path(seq2seq_ctx.__file__).parent.parent)}
+    done = subprocess.run(
+        [sys.executable, "-c", script],
+        cwd=tmp_path,
+        env=environment,
+        capture_output=True,
+        text=True,
+    )
+    assert (done.stdout, done.stderr) == (bot.reply(FILM).text + "\n", "")
+    assert str(model_dir) not in (model_dir / "model.json").read_text()
+
+
+def swap_first_lines(content):
+    first, second, rest = content.split(b"\n", 2)
+    return b"\n".join([second, first, rest])
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "message"),
+    [
+        ("generator.weights.npz", None, "generator.weights.npz is missing"),
+        ("generator.weights.npz", lambda b: b[: len(b) // 2], "generator.weights.npz is damaged"),
+        ("classifier.weights.npz", lambda b: b"", "classifier.weights.npz is damaged"),
+        ("generator.vocab.tsv", lambda b: b.split(b"\n", 1)[1], "does not fit"),
+        ("generator.vocab.tsv", swap_first_lines, "is not the vocabulary"),
+        ("classifier.vocab.tsv", None, "classifier.vocab.tsv is missing"),
+        ("model.json", lambda b: b.replace(b'version": 1', b'version": 99'), "format 99"),
+    ],
+)
+def test_damaged_folder_is_an_error(model_dir, tmp_path, name, damage, message):
+    path = shutil.copytree(model_dir, tmp_path / "model") / name
+    if damage:
+        path.write_bytes(damage(path.read_bytes()))
+    else:
+        path.unlink()
+    with pytest.raises(ModelError, match=message):
+        seq2seq_ctx.load(path.parent).reply(FILM)

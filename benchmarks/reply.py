@@ -1,7 +1,7 @@
 """Times replying through an export, text in to text out, on Cornell's test conversations.
 
 Usage: reply.py MODEL_DIR [MANUAL_DIR]. Each dialogue has four turns. "beam3" is plain beam search
-of width 3 with every reply forced to 13 tokens and END; "default" is the default decoding.
+of width 3 with every reply forced to 13 tokens, END included; "default" is the default decoding.
 """
 
 import json
@@ -16,8 +16,8 @@ from seq2seq_ctx.config.loader import load_config
 
 BEAM3 = {
     "inference.beam_search.beam_width": 3,
-    "inference.min_length": 13,
-    "inference.max_length": 13,
+    "inference.min_length": 12,
+    "inference.max_length": 12,
 }
 
 

@@ -26,6 +26,12 @@ model_params:
     train_epochs: 6
   # This corpus has one right answer to each turn, so the most probable reply is the best one.
   inference:
+    sampling.top_k: 0
     min_length: 1
+    max_length: 30
     block_ngrams: 0
     block_own_ngrams: 0
+    repeat_penalty: 0
+    topic_weight: 0
+    rarity_weight: 0
+    generic_penalty: 0

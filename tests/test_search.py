@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from seq2seq_ctx.config.decoding import Decoding, resolve
 from seq2seq_ctx.decoding.adjustments import NEVER
+from seq2seq_ctx.decoding.candidates import top_k
 from seq2seq_ctx.decoding.constraints import Constraints, Conversation
 from seq2seq_ctx.decoding.sampling import uniforms_for
 from seq2seq_ctx.decoding.search import search
@@ -43,7 +44,9 @@ def run_search(
                     computed.append(len(rows))
                 return tf.gather(log_probs[:, start:stop], rows)
 
-            return Tail(start, tf.reduce_logsumexp(log_probs[:, start:stop], axis=1), of_rows)
+            return Tail(
+                range(start, stop), tf.reduce_logsumexp(log_probs[:, start:stop], axis=1), of_rows
+            )
 
         tails = [tail(*pair) for pair in itertools.pairwise(bounds)]
         return NextToken(log_probs[:, : bounds[0]], tails), tokens
@@ -108,6 +111,7 @@ def test_width_one_takes_the_likeliest_token_at_each_step(seed):
         {"diversity": 0.7, "block_ngrams": 2},
         {"topic_weight": 0.6, "rarity_weight": 0.2, "repeat_penalty": 1.0},
         {"top_k": 4},
+        {"top_k": 4, "common_words": 8, "topic_weight": 0.5},
     ],
 )
 def test_skipping_tails_never_changes_the_result(changes):
@@ -181,3 +185,15 @@ def test_samples_follow_the_cut_distribution(changes, expected):
     found = run_search(table, plain(beam_width=4000, min_length=1, max_length=1, **changes))
     shares = np.bincount([reply[0] for reply, _ in found], minlength=6)[3:] / 4000
     np.testing.assert_allclose(shares, expected, atol=0.025)
+
+
+def test_rare_words_are_written_only_if_the_prompt_has_them():
+    decoding = plain(beam_width=60, top_k=12, min_length=4, max_length=4, common_words=8)
+    found = run_search(trigram_table(2, 14, sharpness=0.5), decoding, prompt=(11, END))
+    assert {token for reply, _ in found for token in reply} == {3, 4, 5, 6, 7, 11}
+
+
+@pytest.mark.parametrize("width", [30, 2000, 2003])
+def test_blocked_top_k_equals_the_stock_one(width):
+    scores = tf.random.stateless_normal([5, width], [1, 2]) + tf.linspace(0.0, 3.0, width)
+    np.testing.assert_array_equal(top_k(scores, 7), tf.math.top_k(scores, 7))

@@ -138,6 +138,13 @@ def test_used_folder_is_protected(configure, tmp_path, monkeypatch):
     ]
 
 
+def test_foreign_model_json_is_not_overwritten(tmp_path):
+    (tmp_path / "model.json").write_text('{"layers": []}')
+    with pytest.raises(ModelError, match="model.json"):
+        train(tiny_config(output_dir=tmp_path))
+    assert contents(tmp_path) == {tmp_path / "model.json": b'{"layers": []}'}
+
+
 def test_training_stops_early_and_keeps_the_best_weights(configure, tmp_path, monkeypatch):
     losses, seen = iter([3.0, 1.0, 2.0, 2.5, 0.1]), []
 

@@ -24,7 +24,7 @@ class Decoding:
         0.0, "Cost of each rank among one beam's continuations.", "beam_search.diversity", least=0
     )
     top_k: int = setting(
-        0, "Sample each token from this many best; 0 is beam search.", "sampling.top_k", least=0
+        12, "Sample each token from this many best; 0 is beam search.", "sampling.top_k", least=0
     )
     top_p: float = setting(
         1.0,
@@ -33,9 +33,9 @@ class Decoding:
         above=0,
         most=1,
     )
-    temperature: float = setting(1.0, "Below 1 is more careful.", "sampling.temperature", above=0)
-    min_length: int = setting(5, "Fewest tokens in a reply, END not counted.", least=0)
-    max_length: int = setting(30, "Most tokens in a reply, END not counted.", least=1)
+    temperature: float = setting(0.75, "Below 1 is more careful.", "sampling.temperature", above=0)
+    min_length: int = setting(6, "Fewest tokens in a reply, END not counted.", least=0)
+    max_length: int = setting(14, "Most tokens in a reply, END not counted.", least=1)
     block_ngrams: int = setting(
         2, "No run of this many tokens occurs twice in a reply; 0 is off.", least=0
     )
@@ -43,13 +43,15 @@ class Decoding:
         4, "No run of this many tokens is reused from an earlier reply; 0 is off.", least=0
     )
     repeat_penalty: float = setting(
-        0.0, "Cost of each earlier use of a token in the reply.", least=0
+        3.0, "Cost of each earlier use of a token in the reply.", least=0
     )
-    echo_penalty: float = setting(0.0, "Cost of a pair of tokens lifted from the prompt.", least=0)
-    topic_weight: float = setting(0.0, "Favours the prompt's words, by their rarity.", least=0)
-    rarity_weight: float = setting(0.0, "Favours all words, by their rarity.", least=0)
+    topic_weight: float = setting(1.1, "Favours the prompt's words, by their rarity.", least=0)
+    rarity_weight: float = setting(0.55, "Favours all words, by their rarity.", least=0)
+    common_words: int = setting(
+        2000, "Ids from here on are written only if the prompt has them; 0 is off.", least=0
+    )
     generic_penalty: float = setting(
-        0.0,
+        0.8,
         "Reranks by subtracting this much of a reply's log-probability with no prompt.",
         least=0,
     )
@@ -85,9 +87,9 @@ _LIKELIHOOD_ALONE = {
     "block_ngrams": 0,
     "block_own_ngrams": 0,
     "repeat_penalty": 0,
-    "echo_penalty": 0,
     "topic_weight": 0,
     "rarity_weight": 0,
+    "common_words": 0,
     "generic_penalty": 0,
 }
 

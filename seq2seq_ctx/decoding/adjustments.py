@@ -29,10 +29,8 @@ class Adjustments(NamedTuple):
             tf.gather_nd(self.amounts, places),
         )
 
-    def most(self, first_id: int) -> tf.Tensor:
-        """[N] upper bounds on what any id from `first_id` on gains.
-
-        An id must not be listed twice with a positive amount.
-        """
-        listed = tf.reduce_max(tf.where(self.ids >= first_id, self.amounts, 0.0), axis=1)
-        return tf.maximum(listed, 0.0) + self.by_word[first_id:].max()
+    def most(self, among: range) -> tf.Tensor:
+        """[N] upper bounds on what any of those ids gains, given none has two positive amounts."""
+        inside = (self.ids >= among.start) & (self.ids < among.stop)
+        listed = tf.reduce_max(self.amounts * tf.cast(inside, tf.float32), axis=1)
+        return tf.maximum(listed, 0.0) + self.by_word[among.start : among.stop].max()

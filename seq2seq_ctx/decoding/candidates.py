@@ -9,6 +9,8 @@ from seq2seq_ctx.decoding.adjustments import NEVER, Adjustments
 from seq2seq_ctx.layers.softmax import Tail
 from seq2seq_ctx.text.vocabulary import END
 
+_BLOCK = 40
+
 
 class Candidates(NamedTuple):
     """M tokens for each of N rows, best first."""
@@ -36,9 +38,26 @@ def shortlist(
             tf.pad(x, [[0, 0], [0, missing]], constant_values=2 * NEVER)
             for x in (scores, log_probs)
         )
-    scores, columns = tf.math.top_k(scores, count)
+    scores, columns = top_k(scores, count)
     ids = tf.where(scores > NEVER / 2, columns + first_id, END)
     return Candidates(ids, tf.gather(log_probs, columns, batch_dims=1), scores)
+
+
+def top_k(scores: tf.Tensor, count: int) -> tuple[tf.Tensor, tf.Tensor]:
+    """`tf.math.top_k` of [N, W] scores, but several times faster when W is large.
+
+    The best scores all lie in the blocks with the best maxima, so only those blocks are sorted.
+    """
+    blocks = -(-scores.shape[1] // _BLOCK)
+    if blocks < 2 * count:
+        return tf.math.top_k(scores, count)
+    if missing := blocks * _BLOCK - scores.shape[1]:
+        scores = tf.pad(scores, [[0, 0], [0, missing]], constant_values=scores.dtype.min)
+    scores = tf.reshape(scores, [-1, blocks, _BLOCK])
+    chosen = tf.math.top_k(tf.reduce_max(scores, axis=2), count).indices
+    kept = tf.reshape(tf.gather(scores, chosen, batch_dims=1), [-1, count * _BLOCK])
+    best, places = tf.math.top_k(kept, count)
+    return best, tf.gather(chosen, places // _BLOCK, batch_dims=1) * _BLOCK + places % _BLOCK
 
 
 def with_tails(
@@ -48,7 +67,7 @@ def with_tails(
 
     No word outscores its whole tail, so a tail under the floor is skipped and nothing is lost.
     """
-    wanted = [tail.ceiling + adjustments.most(tail.first_id) > floors for tail in tails]
+    wanted = [tail.ceiling + adjustments.most(tail.ids) > floors for tail in tails]
 
     def merge_all() -> Candidates:
         merged = best
@@ -61,7 +80,7 @@ def with_tails(
 
 def _merge(best: Candidates, tail: Tail, places: tf.Tensor, adjustments: Adjustments) -> Candidates:
     rows, count = places[:, 0], best.ids.shape[1]
-    rare = shortlist(tail.log_probs(rows), tail.first_id, adjustments.take(rows), count)
+    rare = shortlist(tail.log_probs(rows), tail.ids.start, adjustments.take(rows), count)
     both = Candidates(
         *(
             tf.concat([tf.gather(old, rows), new], axis=1)

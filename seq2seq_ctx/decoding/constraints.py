@@ -1,5 +1,6 @@
 """What a reply may not say, and what it is encouraged to say."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from seq2seq_ctx.text.vocabulary import END, FIRST_WORD, START, UNKNOWN, Vocabul
 
 # A word this frequent, or more, says nothing about the topic.
 _COMMON_WORD = 2e-3
+_OUT_OF_REACH = 40.0  # nats; finite, so that it can be given back for the words of the prompt
 
 
 class Conversation(NamedTuple):
@@ -25,10 +27,13 @@ class Constraints:
     def __init__(self, decoding: Decoding, vocabulary: Vocabulary) -> None:
         """Reads the vocabulary, so it must be made outside any graph."""
         self._decoding = decoding
-        self._rarity = np.maximum(np.log(_COMMON_WORD) - vocabulary.log_frequencies(), 0)
-        self._rarity[:FIRST_WORD] = 0
-        self._rarity = self._rarity.astype(np.float32)
-        self._by_word = decoding.rarity_weight * self._rarity
+        rarity = np.maximum(math.log(_COMMON_WORD) - vocabulary.log_frequencies(), 0)
+        rarity[:FIRST_WORD] = 0
+        self._by_word = decoding.rarity_weight * rarity
+        self._in_prompt = decoding.topic_weight * rarity
+        if decoding.common_words:
+            self._by_word[decoding.common_words :] = -_OUT_OF_REACH
+            self._in_prompt[decoding.common_words :] += _OUT_OF_REACH
         self._by_word[[START, UNKNOWN]] = NEVER
         if decoding.block_profanity:
             self._by_word[blocked_ids(vocabulary)] = NEVER
@@ -47,12 +52,9 @@ class Constraints:
             reused = _continues(own_replies, so_far, decoding.block_own_ngrams)
             rules.append((own_replies, NEVER * reused))
         if decoding.repeat_penalty:
-            rules.append((so_far, -decoding.repeat_penalty))
-        if decoding.echo_penalty:
-            lifted = _continues(prompt, so_far, 2) * tf.cast(prompt != END, tf.float32)
-            rules.append((prompt, -decoding.echo_penalty * lifted))
-        if decoding.topic_weight:
-            bonus = decoding.topic_weight * tf.gather(self._rarity, prompt)
+            rules.append((so_far, -float(decoding.repeat_penalty)))
+        if self._in_prompt.any():
+            bonus = tf.gather(self._in_prompt, prompt)
             rules.append((prompt, tf.where(_fresh(prompt, so_far), bonus, 0.0)))
         for size in {len(phrase) for phrase in self._phrases}:
             phrases = tf.constant([phrase for phrase in self._phrases if len(phrase) == size])

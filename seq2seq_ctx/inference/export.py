@@ -61,7 +61,7 @@ def _state_of(signatures: Signatures) -> tf.Module:
 
 def _publish(staging: Path) -> Path:
     while True:
-        number = max(exported.version_numbers(staging.parent), default=0) + 1
+        number = max(exported.versions(staging.parent), default=0) + 1
         try:
             return staging.rename(staging.with_name(str(number)))
         except OSError as error:

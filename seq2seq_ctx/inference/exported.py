@@ -16,16 +16,16 @@ FORMAT_VERSION = 1
 MANIFEST = Path("assets.extra") / "seq2seq_ctx.json"
 
 
-def version_numbers(base: Path) -> list[int]:
-    return sorted(int(path.name) for path in base.glob("*") if path.name.isdecimal())
+def versions(base: Path) -> dict[int, Path]:
+    return {int(path.name): path for path in base.glob("*") if path.name.isdecimal()}
 
 
 def find_version(path: Path) -> Path | None:
     """`path` if it is one version, its highest version if it is a base, and otherwise None."""
     if (path / "saved_model.pb").exists():
         return path
-    numbered = [each for each in path.glob("*") if each.name.isdecimal() and each.is_dir()]
-    return max(numbered, key=lambda each: int(each.name), default=None)
+    numbered = versions(path)
+    return numbered[max(numbered)] if numbered else None
 
 
 class Export:

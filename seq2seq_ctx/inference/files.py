@@ -43,7 +43,9 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except FileNotFoundError as error:
         raise ModelError(f"{path} is missing.") from error
-    except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+    except KeyError as error:
+        raise ModelError(f"{path} is damaged, or is not ours: it has no {error}.") from error
+    except (ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
         raise ModelError(f"{path} is damaged: {error}") from error
 
 

@@ -21,6 +21,7 @@ from seq2seq_ctx.text.window import context_window
 Outputs = dict[str, tf.Tensor]
 
 _OWN_TURNS, _OWN_TOKENS = 16, 400  # how far back a speaker remembers its own replies
+_CUT_OFF_COST = 100.0
 
 
 def tag(classifier: ActClassifier, text: tf.Tensor) -> Outputs:
@@ -98,13 +99,12 @@ class Responder:
     ) -> Hypotheses:
         model, history = self.generator, split_turns(dialogue)
         prompts, tokens, recent = self._prompts(history)
-        own = history.own(_OWN_TURNS)
-        conversation = Conversation(
-            self._last_ids(tokens, recent, 1, model.config.source_max_len),
-            self._last_ids(tokenize(own.texts), own, _OWN_TURNS, _OWN_TOKENS),
-        )
+        prompt = own_replies = self._last_ids(tokens, recent, 1, model.config.source_max_len)
+        if decoding.block_own_ngrams:  # otherwise nothing reads them
+            own = history.own(_OWN_TURNS)
+            own_replies = self._last_ids(tokenize(own.texts), own, _OWN_TURNS, _OWN_TOKENS)
         inputs = tf.range(tf.size(dialogue) * decoding.width) // decoding.width
-        conversation = Conversation(*(tf.gather(ids, inputs) for ids in conversation))
+        conversation = Conversation(tf.gather(prompt, inputs), tf.gather(own_replies, inputs))
         memory, state = model.encode(prompts)
         found = search(
             lambda ids, state: model.step(ids, state, memory),
@@ -135,7 +135,10 @@ class Responder:
         anywhere = tf.reduce_sum(self.generator.log_probs(encoding, replies), axis=1)
         anywhere = tf.reshape(anywhere, [-1, decoding.width])
         anywhere /= length_penalty(found.lengths, decoding.length_penalty)
-        return best_first(found._replace(scores=found.scores - decoding.generic_penalty * anywhere))
+        # Subtracting would also forgive a reply for being cut off in mid-sentence.
+        cut_off = _CUT_OFF_COST * tf.cast(found.lengths == decoding.max_length, tf.float32)
+        scores = found.scores - decoding.generic_penalty * anywhere - cut_off
+        return best_first(found._replace(scores=scores))
 
 
 def _as_written(tokens: tf.RaggedTensor, cut: Callable[[Turns], Sequences]) -> tf.Tensor:

@@ -30,11 +30,16 @@ class MultiWidthCNN(keras.layers.Layer):
         places = tf.cast(tf.where(real), tf.int32)  # [N, 2], one row for each real token
         rows = places[:, 0]
         centres = rows * tf.shape(padded)[1] + places[:, 1] + widest // 2
+        # Words repeat, so each different one is multiplied by each offset's weights just once.
         words, slots = tf.unique(tf.reshape(padded, [-1]))
-        vectors = self.embedding(words)
+        vectors = self.embedding(words)  # [U, I]
         pooled = []
         for span, filters in zip(self.spans, self.filters, strict=True):
-            frames = tf.gather(slots, centres[:, None] + tf.range(span) - (span - 1) // 2)
-            joined = tf.reshape(tf.gather(vectors, frames), [-1, span * vectors.shape[1]])
-            pooled.append(tf.math.segment_max(filters(joined), rows))
+            kernel = tf.reshape(filters.kernel, [span, vectors.shape[1], -1])
+            products = tf.reshape(tf.matmul(vectors[None], kernel), [-1, kernel.shape[2]])
+            offsets = tf.range(span)
+            frames = tf.gather(slots, centres[:, None] + (offsets - (span - 1) // 2))  # [N, span]
+            terms = tf.reshape(frames + offsets * tf.size(words), [-1])
+            sums = tf.sparse.segment_sum(products, terms, tf.range(tf.size(terms)) // span)
+            pooled.append(tf.math.segment_max(sums, rows) + filters.bias)
         return tf.nn.relu(tf.concat(pooled, axis=-1))

@@ -13,7 +13,7 @@ from seq2seq_ctx.layers.basic import Dense
 class Tail(NamedTuple):
     """A run of rare words, whose probabilities are computed only for the rows that ask."""
 
-    first_id: int
+    ids: range
     ceiling: tf.Tensor  # [N] log-probability of the whole run, which none of its words exceeds
     log_probs: Callable[[tf.Tensor], tf.Tensor]  # [R] row numbers -> [R, words in the run]
 
@@ -75,7 +75,7 @@ class AdaptiveSoftmax(keras.layers.Layer):
                 within = tf.nn.log_softmax(self._tail_logits(index, tf.gather(features, rows)))
                 return within + tf.gather(cluster, rows)[:, None]
 
-            return Tail(self.ranges[index][0], cluster, log_probs)
+            return Tail(range(*self.ranges[index]), cluster, log_probs)
 
         return NextToken(head[:, : self.head_size], [tail(i) for i in range(len(self.ranges))])
 

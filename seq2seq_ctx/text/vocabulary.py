@@ -63,22 +63,19 @@ class Vocabulary:
             ),
             default_value=UNKNOWN,
         )
-        self._spellings = tf.constant(["", "", "<unk>", *spellings])
-        self._opens_sentence = [START] + [
-            FIRST_WORD + index for index, word in enumerate(spellings) if word in _SENTENCE_ENDS
-        ]
+        written = ["", "", "<unk>", *spellings]
+        # Each id's usual spelling, then all of them again as they open a sentence.
+        self._spellings = tf.constant([*written, *(w[:1].upper() + w[1:] for w in written)])
+        self._opens_sentence = [START, *(i for i, w in enumerate(written) if w in _SENTENCE_ENDS)]
 
     def encode(self, tokens: tf.RaggedTensor) -> tf.RaggedTensor:
         return tokens.with_values(self.table.lookup(fold_case(tokens.values)))
 
     def to_text(self, ids: tf.Tensor) -> tf.Tensor:
         """Writes [B, K, T] ids, padded with END, as [B, K] texts in ordinary letter case."""
-        tokens = tf.gather(self._spellings, ids)
         before = tf.pad(ids, [[0, 0], [0, 0], [1, 0]], constant_values=START)[..., :-1]
         opening = tf.reduce_any(tf.equal(before[..., None], self._opens_sentence), axis=-1)
-        initial = tf.strings.upper(tf.strings.regex_replace(tokens, "^(.).*", r"\1"), "utf-8")
-        capitalised = initial + tf.strings.regex_replace(tokens, "^.", "", replace_global=False)
-        return detokenize(tf.where(opening, capitalised, tokens))
+        return detokenize(tf.gather(self._spellings, tf.where(opening, ids + self.size, ids)))
 
     def log_frequencies(self) -> np.ndarray:
         """[V] log-probabilities of the ids with nothing else known. END and UNKNOWN are guesses."""

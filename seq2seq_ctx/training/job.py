@@ -35,6 +35,8 @@ def train(config: Config, strategy: tf.distribute.Strategy | None = None) -> dic
     frozen = _has_begun(folder, GENERATOR)
     if _has_begun(folder, CLASSIFIER):
         guards.require_same_model(folder, config, "Choose another --output_dir.")
+    elif folder.manifest.exists():
+        folder.read_config()  # refuses to overwrite another program's model.json
     needed = [] if frozen or config.context_model else [config.act_corpus]
     corpus.prepare(config, needed + ([config.dialogue_corpus] if replying else []))
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import logging
 import math
 import signal
 import threading
@@ -19,6 +20,8 @@ from seq2seq_ctx.layers.basic import Dropout
 from seq2seq_ctx.training.optimizer import Adam, learning_rate
 from seq2seq_ctx.training.progress import Budget, Monitor, Progress
 from seq2seq_ctx.training.tasks import Task
+
+_log = logging.getLogger(__name__)
 
 
 class Trainer:
@@ -40,6 +43,7 @@ class Trainer:
     def run(self, budget: Budget) -> None:
         """Trains until the budget is spent or the dev loss stalls; keeps the best weights."""
         if self.progress.finished(budget, self._config.early_stopping_patience):
+            _log.info("The %s has already finished training.", self._task.model.name)
             return
         if not self._checkpoint.exists():
             self._save()  # weights with no checkpoint would pass for a finished model

@@ -108,7 +108,7 @@ def test_width_one_takes_the_likeliest_token_at_each_step(seed):
     [
         {},
         {"length_penalty": 1.0},
-        {"diversity": 0.7, "block_ngrams": 2},
+        {"block_ngrams": 2},
         {"topic_weight": 0.6, "rarity_weight": 0.2, "repeat_penalty": 1.0},
         {"top_k": 4},
         {"top_k": 4, "common_words": 8, "topic_weight": 0.5},

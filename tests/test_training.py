@@ -70,6 +70,8 @@ def test_every_shipped_config_trains_a_few_steps(name, archives, tmp_path):
         assert summary["steps"] == 3
         assert 1 < summary["dev_perplexity"] < 1000
         assert summary["target_tokens_per_second"] * summary["train_seconds"] > 100
+    if name == "css.yml":
+        assert train(config) == summary  # a corpus with no acts is recognised as the same data
 
 
 def test_demo_learns_and_logs_to_tensorboard(model_dir):

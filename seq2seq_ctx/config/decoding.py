@@ -11,7 +11,7 @@ from seq2seq_ctx.errors import ConfigError
 @dataclass(frozen=True)
 class Decoding:
     beam_width: int = setting(
-        6, "Replies kept, or sampled; 0 or 1 is greedy.", "beam_search.beam_width", least=0
+        8, "Replies kept, or sampled; 0 or 1 is greedy.", "beam_search.beam_width", least=0
     )
     length_penalty: float = setting(
         0.0,
@@ -20,11 +20,8 @@ class Decoding:
         least=0,
     )
     chosen_beam: int = setting(1, "Rank of the reply given.", "beam_search.chosen_beam", least=1)
-    diversity: float = setting(
-        0.0, "Cost of each rank among one beam's continuations.", "beam_search.diversity", least=0
-    )
     top_k: int = setting(
-        12, "Sample each token from this many best; 0 is beam search.", "sampling.top_k", least=0
+        16, "Sample each token from this many best; 0 is beam search.", "sampling.top_k", least=0
     )
     top_p: float = setting(
         1.0,
@@ -33,7 +30,7 @@ class Decoding:
         above=0,
         most=1,
     )
-    temperature: float = setting(0.75, "Below 1 is more careful.", "sampling.temperature", above=0)
+    temperature: float = setting(0.8, "Below 1 is more careful.", "sampling.temperature", above=0)
     min_length: int = setting(6, "Fewest tokens in a reply, END not counted.", least=0)
     max_length: int = setting(14, "Most tokens in a reply, END not counted.", least=1)
     block_ngrams: int = setting(
@@ -45,8 +42,8 @@ class Decoding:
     repeat_penalty: float = setting(
         3.0, "Cost of each earlier use of a token in the reply.", least=0
     )
-    topic_weight: float = setting(1.1, "Favours the prompt's words, by their rarity.", least=0)
-    rarity_weight: float = setting(0.55, "Favours all words, by their rarity.", least=0)
+    topic_weight: float = setting(1.3, "Favours the prompt's words, by their rarity.", least=0)
+    rarity_weight: float = setting(0.5, "Favours all words, by their rarity.", least=0)
     common_words: int = setting(
         2000, "Ids from here on are written only if the prompt has them; 0 is off.", least=0
     )
@@ -80,7 +77,6 @@ _LIKELIHOOD_ALONE = {
     "beam_search.beam_width": 1,
     "beam_search.length_penalty_weight": 0,
     "beam_search.chosen_beam": 1,
-    "beam_search.diversity": 0,
     "sampling.top_k": 0,
     "min_length": 1,
     "max_length": 50,

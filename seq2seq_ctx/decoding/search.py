@@ -100,9 +100,6 @@ def _ranked(beams: Hypotheses, best: Candidates, decoding: Decoding) -> tf.Tenso
     """[B, K * M] scores by which the continuations of each input's beams compete."""
     count = best.ids.shape[1]
     scores = beams.scores[:, None] + best.scores
-    if decoding.diversity:
-        # Li, Monroe and Jurafsky 2016: a beam's second and later choices make room for other beams.
-        scores -= decoding.diversity * tf.range(count, dtype=tf.float32)
     if decoding.length_penalty:
         lengths = beams.lengths[:, None] + tf.cast(best.ids != END, tf.int32)
         scores /= length_penalty(lengths, decoding.length_penalty)

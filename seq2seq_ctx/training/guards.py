@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import hashlib
 from collections.abc import Iterator
 
 import tensorflow as tf
@@ -39,8 +40,10 @@ def require_same_model(folder: ModelFolder, config: Config, way_out: str, prefix
 
 def require_same_data(folder: ModelFolder, part: str, train: Conversations) -> None:
     """Records the training split's hash on the first run, and compares it on later ones."""
-    tensors = (train.turns.values, train.turns.row_splits, train.acts.values)
-    digest = "".join(tf.fingerprint(each[None]).numpy().tobytes().hex() for each in tensors)
+    hashed = hashlib.sha256(train.turns.row_splits.numpy().tobytes())
+    for texts in (train.turns.values, train.acts.values):
+        hashed.update(tf.strings.reduce_join(texts, separator="\0").numpy())
+    digest = hashed.hexdigest()
     path = folder.checkpoint_file(part).with_suffix(".data.json")
     if not folder.checkpoint_file(part).exists():
         files.write_json(path, digest)

@@ -10,6 +10,7 @@ model_params:
   context.window: 2
   source.blank_share: 0
   softmax.type: full
+  attention.params.scale: false
   bridge.class: ZeroBridge
   embedding.init_scale: 0.04
   dropout_ramp_epochs: 0

@@ -125,6 +125,7 @@ def test_fast_gradient_allows_for_dropout_on_the_readout():
         np.testing.assert_allclose(ours, stock, atol=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore:Layer .* was passed an input with a mask")
 def test_encoder_equals_keras_lstm():
     encoder, inputs = BidirectionalLSTM(3, 4, "encoder"), tf.random.normal([2, 5, 3])
     lengths = tf.constant([5, 2])
@@ -146,12 +147,12 @@ def test_encoder_equals_keras_lstm():
 
 
 def test_attention_is_projected_key_dot_projected_query():
-    builder = MemoryBuilder(4, 0, 3, 5, "memory")
+    builder = MemoryBuilder(4, 0, 3, 5, True, "memory")
     builder.query.bias.assign(tf.random.normal([5]))
     outputs = tf.random.normal([1, 2, 3])
     memory = builder(tf.random.normal([1, 6, 4]), tf.sequence_mask([4], 6), None)
     plain = builder.query(outputs[0]).numpy() @ builder.key(memory.values[0, :4]).numpy().T
-    expected = np.pad(tf.nn.softmax(plain), [(0, 0), (0, 2)])
+    expected = np.pad(tf.nn.softmax(plain / 5**0.5), [(0, 0), (0, 2)])
     np.testing.assert_allclose(attend(outputs, memory)[1][0], expected, atol=1e-6)
 
 

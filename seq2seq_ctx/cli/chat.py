@@ -1,7 +1,6 @@
 """Talk to a model."""
 
 import argparse
-import io
 import sys
 
 from seq2seq_ctx.cli import common
@@ -14,8 +13,6 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def run(flags: argparse.Namespace) -> None:
     bot = common.load_bot(flags)
     bot.reply("", seed=flags.seed)  # a faulty model fails now, and the first reply is quick
-    if isinstance(sys.stdin, io.TextIOWrapper):
-        sys.stdin.reconfigure(errors="replace")  # a stray byte must not end the conversation
     typing = sys.stdin.isatty()
     if typing:
         import readline  # noqa: F401  Gives input() line editing.

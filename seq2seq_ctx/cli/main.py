@@ -1,6 +1,7 @@
 """The `seq2seq-ctx` command, which each script in bin/ forwards to."""
 
 import argparse
+import io
 import logging
 import os
 import sys
@@ -26,6 +27,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Runs one command and returns its exit status."""
     flags = _parse(arguments)
     runtime.keep_freed_memory()
+    for stream in (sys.stdin, sys.stdout):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
     log = logging.getLogger("seq2seq_ctx")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)

@@ -78,6 +78,8 @@ _LIKELIHOOD_ALONE = {
     "beam_search.length_penalty_weight": 0,
     "beam_search.chosen_beam": 1,
     "sampling.top_k": 0,
+    "sampling.top_p": 1,
+    "sampling.temperature": 1,
     "min_length": 1,
     "max_length": 50,
     "block_ngrams": 0,

@@ -116,6 +116,12 @@ class ModelConfig:
         2.0, "Epochs over which dropout rises from none: unseen text cannot be overfitted.", least=0
     )
     attention_units: int = _size(256, "Width of keys and queries.", "attention.params.num_units")
+    scale_attention: bool = setting(
+        True,
+        "Divide the scores by the root of that width.",
+        "attention.params.scale",
+        shapes=True,
+    )
     bridge: str = setting(
         "InitialStateBridge",
         "The decoder starts from a dense layer over the encoder's final state, or from zeros.",

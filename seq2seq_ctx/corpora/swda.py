@@ -70,7 +70,7 @@ def _rows(name: str, content: bytes, act_by_tag: dict[str, str]) -> list[dict[st
         raise DataError(f"{name}, line 1: the header lacks {', '.join(missing)}.")
     rows = []
     for row in reader:
-        if not any(row.values()):
+        if not any(row[column].strip() for column in _COLUMNS):
             continue
         place, tag = f"{name}, line {reader.line_num}", base_tag(row["act_tag"])
         if tag not in act_by_tag:

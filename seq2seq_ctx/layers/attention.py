@@ -42,10 +42,19 @@ class ContextProjection(keras.layers.Layer):
 
 class MemoryBuilder(keras.layers.Layer):
     def __init__(
-        self, state_size: int, context_size: int, units: int, attention_units: int, name: str
+        self,
+        state_size: int,
+        context_size: int,
+        units: int,
+        attention_units: int,
+        scaled: bool,
+        name: str,
     ) -> None:
         """A `context_size` of 0 builds a baseline, which has no context."""
         super().__init__(name=name)
+        # Unscaled, a high learning rate saturates the softmax on the source's END, where no
+        # gradient reaches it again, and the model goes on with no attention at all.
+        self.scale = attention_units**-0.5 if scaled else 1.0
         # One dense layer over [state; context], kept as two halves so that the context's half
         # is multiplied once for each input and not once for each token.
         self.from_states = Dense(state_size, units, f"{name}_states")
@@ -65,7 +74,7 @@ class MemoryBuilder(keras.layers.Layer):
         values = tf.tanh(fused)
         # key . (output W + b) = (key W') . output + key . b, so the query's layer can be applied
         # to the keys, here, and the decoder's loop is spared a matrix product.
-        keys = self.key(values)
+        keys = self.key(values) * self.scale
         offsets = project(keys, self.query.bias[:, None])[..., 0]
         return Memory(
             values,

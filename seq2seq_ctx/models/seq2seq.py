@@ -32,7 +32,12 @@ class DialogueSeq2Seq(keras.layers.Layer):
         self.embedding = Embedding(vocabulary.size, width, config.embedding_init_scale, "embedding")
         self.encoder = BidirectionalLSTM(width, config.encoder.num_units, "encoder")
         self.memory = MemoryBuilder(
-            state_size, context_size, units, config.attention_units, "memory"
+            state_size,
+            context_size,
+            units,
+            config.attention_units,
+            config.scale_attention,
+            "memory",
         )
         self.bridge = (
             None if config.bridge == "ZeroBridge" else Dense(state_size, 2 * units, "bridge")

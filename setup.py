@@ -29,7 +29,15 @@ setup(
         "tqdm",
     ],
     extras_require={
-        "dev": ["mypy", "playwright", "pytest", "ruff", "types-PyYAML", "types-requests"],
+        "dev": [
+            "hypothesis",
+            "mypy",
+            "playwright",
+            "pytest",
+            "ruff",
+            "types-PyYAML",
+            "types-requests",
+        ],
     },
     entry_points={"console_scripts": ["seq2seq-ctx = seq2seq_ctx.cli.main:main"]},
 )

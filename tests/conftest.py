@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import hypothesis
 import pytest
 
 import seq2seq_ctx
@@ -11,6 +12,8 @@ from seq2seq_ctx import runtime
 from seq2seq_ctx.config.loader import load_config
 
 runtime.import_tensorflow()
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
 
 ROOT = Path(__file__).resolve().parent.parent
 CONFIGS = ROOT / "example_configs"
@@ -28,6 +31,7 @@ TINY = {
     "classifier.hidden_units": 16,
     "classifier.train_epochs": 1,
 }
+PLUS = {"copy.window": 8, "copy.num_units": 32, "steering.enabled": True, "classifier.history": 2}
 
 
 def tiny_config(model_params=None, **flags):
@@ -95,3 +99,30 @@ def server(export_dir):
 
     with serving("--export_dir", export_dir) as address:
         yield address
+
+
+@pytest.fixture(scope="session")
+def classifier_dir(tmp_path_factory):
+    from seq2seq_ctx.training.job import train
+
+    path = tmp_path_factory.mktemp("acts")
+    train(tiny_config(model="ActClassifier", output_dir=path))
+    return path
+
+
+@pytest.fixture(scope="session")
+def plus_dir(tmp_path_factory):
+    """Holds a `folder` and an `export` of a model with css_plus's options."""
+    from corpus_files import names_and_tea
+
+    from seq2seq_ctx.inference.export import export
+    from seq2seq_ctx.training.job import train
+
+    root = tmp_path_factory.mktemp("plus")
+    (table := root / "talks.csv").write_text(names_and_tea())
+    params = {"optimizer.learning_rate": 0.01, "classifier.optimizer.learning_rate": 0.01}
+    params |= {"classifier.train_epochs": 6, "classifier.hidden_units": 64}
+    places = {"dialogues": table, "labels": table, "data_dir": root, "output_dir": root / "folder"}
+    train(tiny_config(PLUS | params, train_steps=400, **places))
+    export(root / "folder", root / "export")
+    return root

@@ -60,3 +60,19 @@ def write_archives(folder):
     write_zip(folder / "cornell_movie_dialogs_corpus.zip", cornell_files(films))
     write_zip(folder / "swda.zip", swda_files(calls))
     return folder
+
+
+def names_and_tea():
+    """A labelled table in which names come once, and one prompt has replies of several acts."""
+    tea, hot = ("Tea is ready.", "non-opinionated"), ("Is it hot?", "question")
+    answers = [[hot, ("Yeah.", "accept")], [("Yeah.", "backchannel")], [("No, never.", "reject")]]
+    answers.append([("I think so too.", "opinionated")])
+    rows = [["conversation_id", "text", "label"]]
+    for n in range(400):
+        named = [(f"My name is N{n}.", "non-opinionated"), ("Hello.", "conventional")]
+        named += [("Who am I?", "question"), (f"You are N{n}.", "non-opinionated")]
+        for kind, turns in enumerate([named, [(f"{n}!", "other"), tea, *answers[n % 4]]]):
+            rows += [[f"{n}.{kind}", *turn] for turn in turns]
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
+    return text.getvalue()

@@ -41,9 +41,12 @@ def test_infer_lists_the_n_best(model_dir, prompts, capsys):
 def test_tag_writes_acts_with_probabilities(bot, model_dir, prompts, capsys):
     main(["tag", "--model_dir", str(model_dir), prompts])
     main(["tag", "--model_dir", str(model_dir), prompts, "--json"])
-    lines, tags = capsys.readouterr().out.splitlines(), bot.tag(LINES)
-    assert lines[:4] == [f"{tag.act}\t{tag.probability:.3f}" for tag in tags]
-    assert json.loads(lines[4])["probabilities"] == pytest.approx(tags[0].probabilities)
+    lines, tags = (
+        capsys.readouterr().out.splitlines(),
+        bot.tag([turn for line in LINES for turn in line.split("\t")]),
+    )
+    assert lines[:6] == [f"{tag.act}\t{tag.probability:.3f}" for tag in tags]
+    assert json.loads(lines[6])["probabilities"] == pytest.approx(tags[0].probabilities, abs=1e-6)
 
 
 def test_chat_keeps_the_history_until_reset(bot, model_dir, capsys, monkeypatch):

@@ -2,9 +2,9 @@ import pytest
 from corpus_files import cornell_files, swda_files, write_folder, write_zip
 
 from seq2seq_ctx.corpora.cornell import read_cornell
+from seq2seq_ctx.corpora.dailydialog import read_dailydialog
 from seq2seq_ctx.corpora.demo import read_demo
 from seq2seq_ctx.corpora.dialogue import ACTS
-from seq2seq_ctx.corpora.plain import decode_lines
 from seq2seq_ctx.corpora.swda import plain_text, read_swda
 from seq2seq_ctx.corpora.swda_acts import base_tag
 from seq2seq_ctx.errors import DataError
@@ -100,13 +100,15 @@ def test_demo_corpus_uses_every_act_and_repeats_no_dialogue():
     assert len({tuple(dialogue.turns) for dialogue in dialogues}) == len(dialogues)
 
 
-@pytest.mark.parametrize(
-    "content", ["é\n\nb\u2028c", "\ufeffé\r\n\r\nb\u2028c\r\n", "é\r\rb\u2028c\r"]
-)
-def test_lines_keep_their_places(content):
-    assert decode_lines(content.encode(), "utf-8", "f") == ["é", "", "b\u2028c"]
-
-
-def test_wrong_encoding_names_the_line():
-    with pytest.raises(DataError, match="f, line 2: this is not utf-8"):
-        decode_lines("a\né".encode("cp1252"), "utf-8", "f")
+def test_dailydialog_is_read_from_its_nested_zips(tmp_path):
+    files = {}
+    for part in ("train", "validation", "test"):
+        texts = {"": "It ’ s me . __eou__ Oh ! __eou__\n", "emotion_": "0 6 \n", "act_": "1 1 1\n"}
+        inner = {f"{part}/dialogues_{kind}{part}.txt": text for kind, text in texts.items()}
+        files[f"ijcnlp_dailydialog/{part}.zip"] = write_zip(tmp_path / part, inner).read_bytes()
+    archive = write_zip(tmp_path / "all.zip", files)
+    assert [tuple(each)[:3] for each in read_dailydialog(archive)] == [
+        (split, ["It's me .", "Oh !"], ["neutral", "surprise"])
+        for split in ("train", "dev", "test")
+    ]
+    assert not next(read_dailydialog(archive, "act")).acts  # three labels for two turns

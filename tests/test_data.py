@@ -2,6 +2,7 @@ import collections
 import hashlib
 import http.server
 import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,9 +11,11 @@ import tensorflow_datasets as tfds
 from conftest import free_port, tiny_config
 from corpus_files import cornell_files, write_archives, write_folder, write_zip
 
+from seq2seq_ctx.corpora.dialogue import Dialogue
 from seq2seq_ctx.data import corpus, pipeline
 from seq2seq_ctx.data.batching import Position
 from seq2seq_ctx.data.builders import CornellMovieDialogs, SwitchboardActs
+from seq2seq_ctx.data.dialogues import Conversations, Dialogues
 from seq2seq_ctx.errors import DataError
 from seq2seq_ctx.text.featurizer import Featurizer
 from seq2seq_ctx.text.vocabulary import FIRST_WORD, Vocabulary, Word
@@ -99,8 +102,12 @@ def numbered(monkeypatch):
         config = tiny_config(
             {"source.blank_share": 0} | (params or {}), **{"batch_tokens": 40} | flags
         )
-        featurizer = Featurizer(config.params, vocabulary, one_hot)
-        return pipeline.reply_batcher(tf.ragged.constant(turns), featurizer, config)
+        featurizer, encoders = (
+            Featurizer(config.params, vocabulary),
+            SimpleNamespace(vectors=one_hot),
+        )
+        split = Conversations.of([Dialogue("train", each, []) for each in turns])
+        return pipeline.reply_batcher(Dialogues.in_memory(split), featurizer, encoders, config)
 
     return batcher
 
@@ -116,7 +123,7 @@ def test_no_pair_or_window_crosses_a_conversation(numbered):
     seen = []
     for examples in numbered({"source.join_window": True, "source.max_seq_len": 99}).once():
         seen += reply_numbers(examples)
-        (ids, _), contexts = examples.prompts
+        (ids, _), contexts, *_ = examples.prompts
         for reply, source, context in zip(
             reply_numbers(examples), ids.numpy(), contexts, strict=True
         ):

@@ -1,10 +1,10 @@
 import json
-import math
 import os
 import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import tensorflow as tf
 from conftest import ROOT
@@ -17,7 +17,18 @@ from seq2seq_ctx.cli.main import main
 from seq2seq_ctx.config.decoding import PRESETS
 from seq2seq_ctx.errors import ConfigError, ModelError
 from seq2seq_ctx.inference import servable
-from seq2seq_ctx.inference.signatures import NAMES
+
+NAMES = [
+    "serving_default",
+    "nbest",
+    "greedy",
+    "paper_beam",
+    "sample",
+    "tag",
+    "tag_turns",
+    "score",
+    "attention",
+]
 
 ORDINARY = ["Hello!", "I am hungry.\nWhat do you fancy?\nWhat do you recommend?", "Why?\nNo.\nTea?"]
 AWKWARD = [
@@ -66,7 +77,7 @@ def test_awkward_rows_get_valid_answers_and_every_output_has_a_row_for_each(serv
         assert {len(column) for column in outputs.values()} == {len(AWKWARD)}, name
         assert all(outputs.get("reply", [True])), name
         assert all(-1e6 < score <= 0 for score in outputs.get("score", [])), name
-        assert all(math.isfinite(p) for p in outputs.get("probability", [])), name
+        assert np.isfinite(outputs.get("probability", [])).all(), name
 
 
 def test_load_opens_an_export(export_dir, bot):
@@ -98,7 +109,7 @@ def test_failed_export_never_shows_a_numbered_folder(model_dir, tmp_path, monkey
         assert [path.name.isdecimal() for path in tmp_path.iterdir()] == [False]
         raise ModelError("refused")
 
-    monkeypatch.setattr(export, "NAMES", ["tag"])
+    monkeypatch.setattr(export.Signatures, "__getitem__", lambda self, _: self._make("tag"))
     monkeypatch.setattr(servable, "check", refuse)
     with pytest.raises(ModelError, match="refused"):
         export.export(model_dir, tmp_path)

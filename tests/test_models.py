@@ -2,9 +2,11 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from conftest import CONFIGS, tiny_config
+from conftest import CONFIGS, PLUS, tiny_config
 
 from seq2seq_ctx.config.loader import load_config
+from seq2seq_ctx.corpora.dialogue import ACTS
+from seq2seq_ctx.data.pipeline import reply_examples
 from seq2seq_ctx.inference.folder import named_weights
 from seq2seq_ctx.inference.responder import Responder
 from seq2seq_ctx.layers import recurrence
@@ -14,10 +16,10 @@ from seq2seq_ctx.layers.convolution import MultiWidthCNN
 from seq2seq_ctx.layers.encoder import BidirectionalLSTM
 from seq2seq_ctx.layers.softmax import AdaptiveSoftmax
 from seq2seq_ctx.models.act_classifier import ActClassifier
+from seq2seq_ctx.models.context import ContextEncoders
 from seq2seq_ctx.models.seq2seq import DialogueSeq2Seq
-from seq2seq_ctx.text.featurizer import Prompt
-from seq2seq_ctx.text.sequences import Sequences
-from seq2seq_ctx.text.vocabulary import Vocabulary, Word
+from seq2seq_ctx.text.history import split_turns
+from seq2seq_ctx.text.vocabulary import START, Vocabulary, Word
 
 
 @pytest.fixture(autouse=True)
@@ -31,9 +33,8 @@ def numbered_words(count):
 
 def untrained(params):
     config, vocabulary = tiny_config(params).params, numbered_words(200)
-    return Responder(
-        DialogueSeq2Seq(config, vocabulary), ActClassifier(config.classifier, vocabulary)
-    )
+    encoders = ContextEncoders(config, ActClassifier(config.classifier, vocabulary, ACTS))
+    return Responder(DialogueSeq2Seq(encoders, vocabulary), encoders)
 
 
 def scores(responder, dialogues, replies):
@@ -42,10 +43,8 @@ def scores(responder, dialogues, replies):
 
 def test_layer_sizes_are_the_papers():
     config = load_config(str(CONFIGS / "css.yml")).params
-    models = (
-        ActClassifier(config.classifier, numbered_words(7)),
-        DialogueSeq2Seq(config, numbered_words(7)),
-    )
+    classifier = ActClassifier(config.classifier, numbered_words(7), ACTS)
+    models = classifier, DialogueSeq2Seq(ContextEncoders(config, classifier), numbered_words(7))
     shapes = {name: w.shape for model in models for name, w in named_weights(model).items()}
     expected = {
         "cnn_embedding/table": (10, 128),
@@ -79,19 +78,20 @@ def test_earlier_turn_counts_unless_outside_the_window_or_in_baseline_1(params, 
     assert too_old == pytest.approx(base, abs=1e-5)
 
 
-def test_padding_and_batch_mates_change_nothing():
-    responder = untrained({})
+@pytest.mark.parametrize("params", [{}, PLUS])
+def test_padding_and_batch_mates_change_nothing(params):
+    responder = untrained(params)
     dialogues = ["w1", "w2 w3\n" + "w4 w50 " * 40, "", "w7\nw8 w199 w9"]
     replies = ["w160 w1 w50", "w1", "w2 " * 30, ""]
     alone = [scores(responder, [d], [r])[0] for d, r in zip(dialogues, replies, strict=True)]
     np.testing.assert_allclose(scores(responder, dialogues, replies), alone, rtol=1e-5)
 
 
-def test_fast_gradient_equals_tensorflows_own_and_reaches_every_weight():
-    model = untrained({}).generator
-    source = Sequences(tf.constant([[4, 5, 6, 0], [7, 0, 0, 0]]), tf.constant([4, 2]))
-    replies = Sequences(tf.constant([[50, 0, 0], [160, 9, 0]]), tf.constant([2, 3]))
-    prompt = Prompt(source, tf.random.normal([2, 16]))
+@pytest.mark.parametrize("params", [{}, PLUS])
+def test_fast_gradient_equals_tensorflows_own_and_reaches_every_weight(params):
+    responder = untrained(params)
+    model, turns = responder.generator, tf.ragged.constant([["w1 w2 w3", "w50", "w160 w1 w2"]])
+    prompt, replies = reply_examples(turns, responder.featurizer, responder.encoders, True)
 
     def gradients(dropout):
         with tf.GradientTape() as tape:
@@ -176,11 +176,13 @@ def test_probabilities_sum_to_one_and_training_reads_the_same_ones(cutoffs):
         AdaptiveSoftmax(6, 20, cutoffs, (4, 2), "softmax"),
         tf.random.normal([20, 6]),
     )
-    head, tails = softmax.next_token(features)
+    head, tails = softmax.next_token(features, softmax.head(features))
     table = np.hstack([head, *(tail.log_probs(tf.range(20)) for tail in tails)])
     np.testing.assert_allclose(np.exp(table).sum(axis=1), 1, atol=1e-5)
     np.testing.assert_allclose(
-        softmax(features, tf.range(20), training=True), table.diagonal(), atol=1e-5
+        softmax(features, softmax.head(features), tf.range(20), training=True),
+        table.diagonal(),
+        atol=1e-5,
     )
 
 
@@ -190,4 +192,20 @@ def test_untrained_output_layer_predicts_the_word_frequencies():
         numbered_words(17).log_frequencies(),
     )
     softmax.start_from(expected)
-    np.testing.assert_allclose(softmax(tf.zeros([20, 6]), tf.range(20)), expected, atol=1e-5)
+    zeros = tf.zeros([20, 6])
+    np.testing.assert_allclose(
+        softmax(zeros, softmax.head(zeros), tf.range(20)), expected, atol=1e-5
+    )
+
+
+def test_copying_keeps_a_distribution_whose_tails_stay_under_their_ceilings():
+    responder = untrained(PLUS)
+    model = responder.generator
+    model.pointer.sentinel.bias.assign([-1.0])
+    reading = responder._read(split_turns(tf.constant(["w1 Zanele w60\nw170 zanele Oslo"])))
+    encoding = model.encode(reading.prompts)
+    (head, tails), _ = model.step(tf.constant([START]), encoding.state, encoding)
+    parts = [tail.log_probs(tf.constant([0])).numpy() for tail in tails]
+    assert np.exp(np.hstack([head, *parts])).sum() == pytest.approx(1, abs=1e-5)
+    assert all(part.max() <= tail.ceiling + 1e-6 for part, tail in zip(parts, tails, strict=True))
+    assert np.flatnonzero(np.exp(parts[-1]) > 1e-9).tolist() == [1, 6]  # one id for both Zaneles

@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from servers import serving
 
 CHROMIUM = (
     shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -83,3 +84,14 @@ def test_failure_is_shown_and_the_message_is_kept(page):
     page.keyboard.press("Enter")
     expect(page.get_by_role("alert")).to_have_text("No reply: busy")
     expect(page.locator("#message")).to_have_value("Hello!")
+
+
+def test_act_can_be_asked_for_only_of_a_model_that_steers(page, browser, plus_dir):
+    expect(page.get_by_label("Ask for")).to_be_hidden()
+    with serving("--export_dir", plus_dir / "export", "--decoding=greedy") as address:
+        page = browser.new_page()
+        page.goto(address)
+        page.get_by_label("Ask for").select_option("rejection")
+        page.locator("#message").focus()
+        say(page, "Tea is ready.")
+        assert page.locator(".text").last.text_content() == "No, never."

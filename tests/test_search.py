@@ -4,6 +4,7 @@ import itertools
 import numpy as np
 import pytest
 import tensorflow as tf
+from hypothesis import given, settings, strategies
 
 from seq2seq_ctx.config.decoding import Decoding, resolve
 from seq2seq_ctx.decoding.adjustments import NEVER
@@ -51,8 +52,9 @@ def run_search(
         tails = [tail(*pair) for pair in itertools.pairwise(bounds)]
         return NextToken(log_probs[:, : bounds[0]], tails), tokens
 
-    conversation = Conversation(*(tf.constant([ids] * decoding.width) for ids in (prompt, own)))
     constraints = Constraints(decoding, vocabulary)
+    words, own, unsteered = (tf.constant([row] * decoding.width) for row in (prompt, own, False))
+    conversation = Conversation(words, constraints.bonuses(words, True, False), own, unsteered)
     uniforms = uniforms_for(tf.constant(["key"]), decoding)
     found = search(
         step,
@@ -78,8 +80,8 @@ def grams(tokens, size):
     return [tuple(tokens[i : i + size]) for i in range(len(tokens) - size + 1)]
 
 
-@pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("weight", [0.0, 1.5])
+@settings(max_examples=12)
+@given(seed=strategies.integers(0, 999), weight=strategies.sampled_from([0.0, 0.6, 1.5]))
 def test_wide_beam_ranks_as_exhaustive_search_does(seed, weight):
     table = trigram_table(seed, 6)
     found = run_search(table, plain(beam_width=45, max_length=3, length_penalty=weight))

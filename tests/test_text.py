@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+from hypothesis import given, strategies
 
 from seq2seq_ctx.text.history import split_turns
 from seq2seq_ctx.text.normalize import detokenize, tokenize
@@ -73,3 +74,23 @@ def test_served_dialogues_split_into_turns():
     assert history.recent(3).texts.numpy().tolist() == [b"b", b"c", b"d", b"", b" ", b"e"]
     assert history.recent(3).last.numpy().tolist() == [2, 3, 4, 5]
     assert history.own(2).texts.numpy().tolist() == [b"a", b"c", *[b""] * 6]
+
+
+SCRIPTS = "aZé9ЖжकमीЁ中🙂'’\"-.,?!() \t\u00a0"
+
+
+@given(strategies.text(SCRIPTS, max_size=30))
+def test_tokenising_loses_no_letter_in_any_batch(text):
+    (tokens,) = tokenize(tf.constant([text])).to_list()
+    joined = b" ".join(tokens).decode()
+    assert [c for c in joined if c.isalnum() or c == "🙂"] == [
+        c for c in text if c.isalnum() or c == "🙂"
+    ]
+    assert all(token and token == token.strip() for token in tokens)
+    assert tokenize(tf.constant(["Hi", text, ""])).to_list()[1] == tokens
+
+
+@given(strategies.binary(max_size=30))
+def test_any_bytes_give_valid_utf8(content):
+    for token in tokenize(tf.constant([content])).values.numpy():
+        assert token.decode()

@@ -29,13 +29,6 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*.*") if path.is_file()}
 
 
-@pytest.fixture(scope="module")
-def classifier_dir(tmp_path_factory):
-    path = tmp_path_factory.mktemp("acts")
-    train(tiny_config(model="ActClassifier", output_dir=path))
-    return path
-
-
 @pytest.fixture
 def configure(tmp_path, classifier_dir):
     def config(name="run", params=None, **flags):
@@ -160,7 +153,7 @@ def test_training_stops_early_and_keeps_the_best_weights(configure, tmp_path, mo
     monkeypatch.setattr(tasks, "perplexity_meter", scripted)
     summary = train(configure(train_steps=99, eval_every_n_steps=2, early_stopping_patience=2))
     assert (summary["steps"], summary["best_step"], summary["dev_perplexity"]) == (8, 4, 2)
-    kept = ModelFolder(tmp_path / "run").load_generator().decoder.kernel.numpy()
+    kept = arrays(tmp_path / "run" / "generator.weights.npz")["decoder/kernel"]
     assert [np.array_equal(kept, each) for each in seen] == [False, True, False, False]
 
 

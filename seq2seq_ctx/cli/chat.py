@@ -5,6 +5,8 @@ import sys
 
 from seq2seq_ctx.cli import common
 
+_TAGGED_TURNS = 16
+
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     common.add_reply_flags(parser)
@@ -12,7 +14,8 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(flags: argparse.Namespace) -> None:
     bot = common.load_bot(flags)
-    bot.reply("", seed=flags.seed)  # a faulty model fails now, and the first reply is quick
+    # A faulty model fails now, and the first reply is quick.
+    bot.reply("", seed=flags.seed, act=flags.act)
     typing = sys.stdin.isatty()
     if typing:
         import readline  # noqa: F401  Gives input() line editing.
@@ -24,9 +27,9 @@ def run(flags: argparse.Namespace) -> None:
             turns.clear()
             print()
         elif line:
-            act = bot.tag([line])[0].act
+            act = bot.tag_conversation([*turns[-_TAGGED_TURNS:], line])[-1].act
             print(f"     [{act}]" if typing else f"you: {line}  [{act}]")
-            reply = bot.reply([*turns, line], seed=flags.seed)
+            reply = bot.reply([*turns, line], seed=flags.seed, act=flags.act)
             print(f"bot: {reply.text}  [{reply.act}]", flush=True)
             turns += [line, reply.text]
 

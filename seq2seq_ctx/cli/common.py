@@ -1,15 +1,12 @@
-"""Flags and input handling that several commands share."""
+"""Flags that several commands share."""
 
 import argparse
-import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import seq2seq_ctx
 from seq2seq_ctx.config.decoding import PRESETS
 from seq2seq_ctx.config.loader import parse_mapping
 from seq2seq_ctx.config.settings import flatten
-from seq2seq_ctx.corpora.plain import decode_lines
 
 if TYPE_CHECKING:
     from seq2seq_ctx.inference.bot import Bot
@@ -36,12 +33,9 @@ def add_reply_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--seed", type=int, default=0, help="Varies the replies of --decoding sample."
     )
-
-
-def add_input_flags(parser: argparse.ArgumentParser, each_line: str) -> None:
-    help_text = f"A text file with {each_line} on each line; by default, standard input."
-    parser.add_argument("file", nargs="?", default="-", help=help_text)
-    parser.add_argument("--encoding", default="utf-8", help="The input's encoding.")
+    parser.add_argument(
+        "--act", help="Ask for a question, opinion, statement, acceptance or rejection."
+    )
 
 
 def model_params(flags: argparse.Namespace) -> dict[str, Any]:
@@ -50,9 +44,3 @@ def model_params(flags: argparse.Namespace) -> dict[str, Any]:
 
 def load_bot(flags: argparse.Namespace) -> "Bot":
     return seq2seq_ctx.load(flags.model_dir, flags.decoding, model_params(flags))
-
-
-def input_lines(flags: argparse.Namespace) -> list[str]:
-    if flags.file == "-":
-        return decode_lines(sys.stdin.buffer.read(), flags.encoding, "standard input")
-    return decode_lines(Path(flags.file).read_bytes(), flags.encoding, flags.file)

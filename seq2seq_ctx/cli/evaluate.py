@@ -20,11 +20,12 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         type=Path,
         help="A text file, a Tick-Tock log or a folder of them; else test turns.",
     )
-    parser.add_argument("--encoding", default="utf-8", help="The prompts' encoding.")
+    parser.add_argument("--encoding", default="utf-8", help="Of the prompts and dialogues.")
     parser.add_argument(
         "--decoding", default="default,greedy,paper_beam", help="Decodings, comma-separated."
     )
     parser.add_argument("--no_sweep", action="store_true", help="Leave out the slow beam sweep.")
+    parser.add_argument("--dialogues", help="As for training; its test split is used.")
     parser.add_argument("--manual_dir", help="As for training.")
     parser.add_argument("--data_dir", help="As for training.")
 
@@ -41,6 +42,8 @@ def run(flags: argparse.Namespace) -> None:
         prompts,
         decodings,
         sweep=not flags.no_sweep,
+        dialogues=flags.dialogues,
+        encoding=flags.encoding,
         manual_dir=flags.manual_dir,
         data_dir=flags.data_dir,
     )

@@ -8,12 +8,13 @@ import sys
 from collections.abc import Sequence
 
 from seq2seq_ctx import runtime
-from seq2seq_ctx.cli import chat, evaluate, export, infer, serve, tag, train
+from seq2seq_ctx.cli import chat, evaluate, export, infer, inspect, serve, tag, train
 from seq2seq_ctx.config.settings import suggestion
 from seq2seq_ctx.errors import UserError
 
 COMMANDS = {
     "train": train,
+    "inspect": inspect,
     "chat": chat,
     "infer": infer,
     "tag": tag,

@@ -1,21 +1,28 @@
-"""Write the dialogue act of each line of input, and its probability."""
+"""Write the dialogue act of each utterance, and its probability."""
 
 import argparse
 import json
 
 import seq2seq_ctx
-from seq2seq_ctx.cli import common
+from seq2seq_ctx.cli import common, inputs
+from seq2seq_ctx.corpora.dialogue import Dialogue
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     common.add_model_flag(parser)
-    common.add_input_flags(parser, "an utterance")
+    inputs.add_flags(parser, "an utterance, or a conversation's turns separated by tabs,")
     parser.add_argument(
         "--json", action="store_true", help="Write JSON with every act's probability."
     )
 
 
 def run(flags: argparse.Namespace) -> None:
-    lines = common.input_lines(flags)
-    for tag in seq2seq_ctx.load(flags.model_dir).tag(lines):
+    found, bot = inputs.read(flags), seq2seq_ctx.load(flags.model_dir)
+    if all(len(each.turns) == 1 for each in found):
+        tags = bot.tag([each.turns[0] for each in found])
+    else:
+        speakers = [Dialogue("", each.turns, [], each.speakers).speakers for each in found]
+        tagged = bot.tag_conversations([each.turns for each in found], speakers)
+        tags = [tag for conversation in tagged for tag in conversation]
+    for tag in tags:
         print(json.dumps(vars(tag)) if flags.json else f"{tag.act}\t{tag.probability:.3f}")

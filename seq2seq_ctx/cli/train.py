@@ -23,11 +23,16 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(f"--{entry.key}", help=entry.metadata["help"])
 
 
-def run(flags: argparse.Namespace) -> None:
+def read_config(flags: argparse.Namespace) -> Config:
     given = {e.key: value for e in _FLAGS if (value := getattr(flags, e.key)) is not None}
     model_params = parse_mapping(flags.model_params, "--model_params")
-    config = load_config(flags.config_paths, model_params=model_params, **given)
+    if "extra_contexts" in given:
+        given["extra_contexts"] = list(filter(None, given["extra_contexts"].split(",")))
+    return load_config(flags.config_paths, model_params=model_params, **given)
 
+
+def run(flags: argparse.Namespace) -> None:
+    config = read_config(flags)
     runtime.import_tensorflow()
     from seq2seq_ctx.training.job import train
 

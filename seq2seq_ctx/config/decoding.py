@@ -106,6 +106,13 @@ def check_preset(name: str) -> str:
     return name
 
 
+def reply_signature(decoding: str, steered: bool) -> str:
+    """The name of the function, live or exported, that replies in this way."""
+    if decoding == "default":
+        return "steer" if steered else "nbest"
+    return f"steer_{decoding}" if steered else decoding
+
+
 def resolve(base: Decoding, name: str, model_params: Mapping[str, Any]) -> Decoding:
     """Lays a preset over a model's own settings, and dotted `inference.*` keys over both."""
     for key in model_params:

@@ -20,7 +20,11 @@ def load_config(config_paths: str = "", **flags: Any) -> Config:
         except OSError as error:
             raise ConfigError(f"Cannot read the config file {path}: {error.strerror}.") from error
         values |= flatten(parse_mapping(text, path))
-    return updated(Config(), values | flatten(flags))
+    values |= flatten(flags)
+    for path, corpus in (("dialogues", "dialogue_corpus"), ("labels", "act_corpus")):
+        if values.get(path) is not None:
+            values[corpus] = "own"
+    return updated(Config(), values)
 
 
 def parse_mapping(text: str | bytes, origin: str) -> Mapping[str, Any]:

@@ -6,6 +6,9 @@ from seq2seq_ctx.config.decoding import Decoding
 from seq2seq_ctx.config.settings import section, setting
 from seq2seq_ctx.errors import ConfigError
 
+LABELLED_CORPORA = ("swda", "dailydialog_emotions", "dailydialog_acts", "demo")
+_ENOUGH = "By default 2, or up to 100 if that is needed to make 600 steps."
+
 
 def _size(default: int, help: str, key: str | None = None) -> int:
     return setting(default, help, key, least=1, shapes=True)
@@ -51,6 +54,12 @@ class ClassifierConfig:
     )
     num_filters: int = _size(128, "Filters of each width.")
     hidden_units: int = _size(512, "Width of the hidden layer, and so of the context vector.")
+    history: int = setting(
+        0,
+        "Earlier turns read when tagging a conversation; 0 tags each alone.",
+        least=0,
+        shapes=True,
+    )
     dropout_keep_prob: float = setting(0.6, "Share of the hidden layer kept.", above=0, most=1)
     class_balance: float = setting(
         0.025,
@@ -58,7 +67,7 @@ class ClassifierConfig:
         least=0,
     )
     batch_size: int = setting(128, "Utterances in a batch.", least=1)
-    train_epochs: float = setting(2.0, "Passes over the act corpus.", above=0)
+    train_epochs: float | None = setting(None, f"Passes over its corpus. {_ENOUGH}", above=0)
     optimizer: OptimizerConfig = section(
         OptimizerConfig(learning_rate=2e-3, decay_share=1.0), "optimizer."
     )
@@ -81,6 +90,9 @@ class CellConfig:
 @dataclass(frozen=True)
 class ModelConfig:
     vocab_size: int = _size(31_000, "Most words in the reply vocabulary.")
+    subwords: bool = setting(
+        False, "Make the reply vocabulary of word pieces; 8,000 is a good vocab_size.", shapes=True
+    )
     embedding_dim: int = _size(128, "Width of the shared word vectors.", "embedding.dim")
     embedding_init_scale: float = setting(
         0.8,
@@ -108,6 +120,17 @@ class ModelConfig:
         True, "Join the act context to every encoder state.", "context.enabled", shapes=True
     )
     window: int = _size(4, "Turns in the window, the one answered included.", "context.window")
+    copy_window: int = setting(
+        0, "Turns whose words may be copied; 0 is no copying.", "copy.window", least=0, shapes=True
+    )
+    copy_max_len: int = _size(100, "Most tokens of those; the oldest are cut.", "copy.max_seq_len")
+    copy_units: int = _size(128, "Width of their keys.", "copy.num_units")
+    steering: bool = setting(
+        False, "A reply can be asked to have a given act.", "steering.enabled", shapes=True
+    )
+    steering_share: float = setting(
+        0.3, "Share of examples told their reply's act.", "steering.share", above=0, below=1
+    )
     encoder: CellConfig = section(
         CellConfig(dropout_output_keep_prob=1.0), "encoder.params.rnn_cell."
     )
@@ -161,10 +184,23 @@ class Config:
     )
     output_dir: str | None = setting(None, "The model folder. Training in it again resumes.")
     dialogue_corpus: str = setting(
-        "cornell", "What the reply model learns from.", choices=("cornell", "demo"), shapes=True
+        "cornell",
+        "What the reply model learns from.",
+        choices=("cornell", "dailydialog", "demo", "own"),
+        shapes=True,
     )
     act_corpus: str = setting(
-        "swda", "What the act classifier learns from.", choices=("swda", "demo"), shapes=True
+        "swda", "What the classifier learns from.", choices=(*LABELLED_CORPORA, "own"), shapes=True
+    )
+    dialogues: str | None = setting(
+        None, "Your own conversations: a file, folder or glob. Sets dialogue_corpus to own."
+    )
+    labels: str | None = setting(None, "Your own table of text and label. Sets act_corpus to own.")
+    encoding: str = setting("utf-8", "The encoding of your own files.")
+    init_from: str | None = setting(None, "A model folder to fine-tune.")
+    extra_contexts: tuple[str, ...] = setting(
+        (),
+        "Further context encoders: each a value of act_corpus, a labelled table or a model folder.",
     )
     data_dir: str | None = setting(
         None, "Where prepared corpora are kept; by default TFDS_DATA_DIR or ~/tensorflow_datasets."
@@ -173,7 +209,7 @@ class Config:
     context_model: str | None = setting(None, "A model folder whose act classifier is reused.")
     batch_tokens: int = setting(900, "Reply tokens in a batch, on each replica.", least=1)
     batch_size: int | None = setting(None, "Replies in a batch, in place of batch_tokens.", least=1)
-    train_epochs: float = setting(2.0, "Passes over the dialogues.", above=0)
+    train_epochs: float | None = setting(None, f"Passes over the dialogues. {_ENOUGH}", above=0)
     train_steps: int | None = setting(None, "Steps to train, in place of train_epochs.", least=1)
     train_minutes: float | None = setting(
         None, "Minutes to train, in place of train_epochs. Evaluation is not counted.", above=0

@@ -1,8 +1,10 @@
 """The record that every reader produces."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 SPLITS = ("train", "dev", "test")
+FIELDS = ("turns", "acts", "speakers")
 
 ACTS = (
     "accept",
@@ -17,10 +19,38 @@ ACTS = (
     "other",
 )
 
+_EVERYDAY_NAMES = {
+    "acceptance": "accept",
+    "statement": "non-opinionated",
+    "opinion": "opinionated",
+    "rejection": "reject",
+}
+
+
+def act_names(labels: Sequence[str]) -> dict[str, int]:
+    """Every name by which a label can be asked for, with the label's place."""
+    places = {label: place for place, label in enumerate(labels)}
+    return {name: places[act] for name, act in _EVERYDAY_NAMES.items() if act in places} | places
+
 
 class Dialogue(NamedTuple):
     """One whole conversation, which belongs to one split."""
 
     split: str
     turns: list[str]  # raw text, never blank
-    acts: list[str]  # one of ACTS for each turn, or empty if the corpus has no labels
+    acts: list[str]  # a label for each turn, or none at all
+    named_speakers: Sequence[str] = ()  # one for each turn, or none if two people take turns
+
+    @property
+    def speakers(self) -> list[str]:
+        return list(self.named_speakers) or ["AB"[turn % 2] for turn in range(len(self.turns))]
+
+
+class Found(NamedTuple):
+    """A conversation in a user's file, before it is checked and given a split."""
+
+    place: str  # the file and line, for messages
+    turns: list[str]
+    labels: Sequence[str] = ()
+    speakers: Sequence[str] = ()
+    answered: bool = False  # the file marks the last turn as the reply to the rest

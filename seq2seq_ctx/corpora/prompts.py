@@ -1,10 +1,9 @@
 """The user's side of conversations, from plain text or from raw Tick-Tock logs (Yu et al. 2016)."""
 
-import itertools
 import re
 from pathlib import Path
 
-from seq2seq_ctx.corpora.plain import decode_lines
+from seq2seq_ctx.corpora.lines import paragraphs, read_lines
 from seq2seq_ctx.errors import DataError
 
 
@@ -15,11 +14,12 @@ def read_prompts(path: Path, encoding: str = "utf-8") -> list[list[str]]:
     """
     conversations = []
     for file in sorted(path.glob("*.txt")) if path.is_dir() else [path]:
-        lines = [line.strip() for line in decode_lines(file.read_bytes(), encoding, str(file))]
+        with file.open("rb") as content:
+            lines = [line.strip() for line in read_lines(content, encoding, str(file))]
         if any(line.startswith("TickTock:") for line in lines):
             conversations += _from_log(lines)
         else:
-            conversations += [list(run) for spoken, run in itertools.groupby(lines, bool) if spoken]
+            conversations += [prompts for _, prompts in paragraphs(lines)]
     if not conversations:
         raise DataError(f"{path} holds no prompts.")
     return conversations

@@ -12,7 +12,7 @@ from seq2seq_ctx.corpora.swda_acts import ACT_BY_TAG, CONTINUATION, base_tag
 from seq2seq_ctx.errors import DataError
 
 # The 21 validation and 19 test calls of Stolcke et al. 2000. All 40 are our test split, and
-# the dev split is taken from the other calls, so nothing is chosen on them.
+# the dev split is taken from the other calls.
 HELD_OUT_CALLS = frozenset({
     2347, 2505, 2567, 2702, 2733, 3035, 3129, 3469, 3520, 3924, 3936, 3968, 4002, 4102,
     4157, 4167, 4179, 4384, 4622, 4643, 4771, 2121, 2131, 2151, 2229, 2335, 2434, 2441,
@@ -32,9 +32,9 @@ def read_swda(source: Path, act_mapping: str = "default") -> Iterator[Dialogue]:
         rows = _rows(name, content, ACT_BY_TAG[act_mapping])
         call = int(rows[0]["conversation_no"])
         rows = rows if act_mapping == "paper" else _joined(rows)
-        spoken = [(text, row["act"]) for row in rows if (text := plain_text(row["text"]))]
+        spoken = [row | {"text": text} for row in rows if (text := plain_text(row["text"]))]
         split = "test" if call in HELD_OUT_CALLS else "dev" if call % 25 == 0 else "train"
-        yield Dialogue(split, [text for text, _ in spoken], [act for _, act in spoken])
+        yield Dialogue(split, *([row[key] for row in spoken] for key in ("text", "act", "caller")))
 
 
 def plain_text(transcript: str) -> str:

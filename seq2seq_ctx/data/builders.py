@@ -9,15 +9,20 @@ import tensorflow_datasets as tfds
 
 from seq2seq_ctx.corpora.archive import fingerprint
 from seq2seq_ctx.corpora.cornell import read_cornell
-from seq2seq_ctx.corpora.dialogue import SPLITS, Dialogue
+from seq2seq_ctx.corpora.dailydialog import read_dailydialog
+from seq2seq_ctx.corpora.dialogue import FIELDS, SPLITS, Dialogue
 from seq2seq_ctx.corpora.swda import read_swda
 from seq2seq_ctx.errors import DataError
 
 
-class DialogueBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
-    """One example is one conversation: its raw `turns` and, if they are labelled, their `acts`."""
+def data_root(data_dir: str | None) -> Path:
+    return Path(data_dir or tfds.core.constants.get_default_data_dir()).expanduser()
 
-    VERSION = tfds.core.Version("1.0.0")
+
+class DialogueBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
+    """One example is one conversation: its raw `turns`, their `speakers` and any labels, `acts`."""
+
+    VERSION = tfds.core.Version("1.1.0")
     URL: ClassVar[str]
     FOLDERS: ClassVar[tuple[str, ...]]  # what the archive's folder is called once unpacked
 
@@ -32,7 +37,7 @@ class DialogueBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True): 
 
         A copy is accepted on its contents, and cached under their hash so that an edit is seen.
         """
-        root = Path(data_dir or tfds.core.constants.get_default_data_dir()).expanduser()
+        root = data_root(data_dir)
         self.manual_dir = Path(manual_dir or root / "downloads" / "manual").expanduser()
         self.archive_name = self.URL.rpartition("/")[2]
         places = [self.manual_dir / name for name in (self.archive_name, *self.FOLDERS)]
@@ -48,7 +53,7 @@ class DialogueBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True): 
 
     def _info(self) -> tfds.core.DatasetInfo:
         texts = tfds.features.Sequence(tfds.features.Text())
-        features = tfds.features.FeaturesDict({"turns": texts, "acts": texts})
+        features = tfds.features.FeaturesDict(dict.fromkeys(FIELDS, texts))
         return tfds.core.DatasetInfo(builder=self, description=self.__doc__, features=features)
 
     def _split_generators(self, dl_manager: tfds.download.DownloadManager) -> dict[str, Any]:
@@ -62,7 +67,7 @@ class DialogueBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True): 
 
     def _generate_examples(self, dialogues: list[Dialogue]) -> Iterator[tuple[int, Any]]:
         for number, dialogue in enumerate(dialogues):
-            yield number, {"turns": dialogue.turns, "acts": dialogue.acts}
+            yield number, {field: getattr(dialogue, field) for field in FIELDS}
 
 
 class CornellMovieDialogs(DialogueBuilder):
@@ -86,3 +91,13 @@ class SwitchboardActs(DialogueBuilder):
 
     def read(self, source: Path) -> Iterator[Dialogue]:
         return read_swda(source, self.variant)
+
+
+class DailyDialog(DialogueBuilder):
+    """13,118 everyday conversations (Li et al. 2017). The variant "act" has acts, not emotions."""
+
+    URL = "http://yanran.li/files/ijcnlp_dailydialog.zip"
+    FOLDERS = ("ijcnlp_dailydialog",)
+
+    def read(self, source: Path) -> Iterator[Dialogue]:
+        return read_dailydialog(source, "act" if self.variant == "act" else "emotion")

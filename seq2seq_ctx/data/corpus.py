@@ -6,41 +6,37 @@ import logging
 import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
 
 import requests
 import tensorflow as tf
 import tensorflow_datasets as tfds
 
 from seq2seq_ctx.config.schema import Config
+from seq2seq_ctx.corpora import own
 from seq2seq_ctx.corpora.demo import read_demo
-from seq2seq_ctx.corpora.dialogue import SPLITS, Dialogue
-from seq2seq_ctx.data.builders import CornellMovieDialogs, DialogueBuilder, SwitchboardActs
-from seq2seq_ctx.errors import DataError
+from seq2seq_ctx.corpora.dialogue import FIELDS, SPLITS
+from seq2seq_ctx.corpora.store import Cleaner, Store, open_store
+from seq2seq_ctx.data.builders import (
+    CornellMovieDialogs,
+    DailyDialog,
+    DialogueBuilder,
+    SwitchboardActs,
+    data_root,
+)
+from seq2seq_ctx.data.dialogues import Conversations, Dialogues
+from seq2seq_ctx.errors import ConfigError, DataError
 
-_BUILDERS = {"cornell": CornellMovieDialogs, "swda": SwitchboardActs}
+_BUILDERS = {"cornell": CornellMovieDialogs, "swda": SwitchboardActs, "dailydialog": DailyDialog}
 _PROBE_SECONDS = 4
 
 _log = logging.getLogger(__name__)
 
 
-class Conversations(NamedTuple):
-    """One split of a corpus."""
-
-    turns: tf.RaggedTensor  # [conversations, turns] raw text
-    acts: tf.RaggedTensor  # the same shape, or with empty rows if there are no labels
-
-    @classmethod
-    def of(cls, dialogues: Sequence[Dialogue]) -> "Conversations":
-        return cls(
-            tf.ragged.constant([each.turns for each in dialogues], tf.string, ragged_rank=1),
-            tf.ragged.constant([each.acts for each in dialogues], tf.string, ragged_rank=1),
-        )
-
-
 def prepare(config: Config, names: Sequence[str]) -> None:
     """Caches the named corpora. If any cannot be had, says so before work is spent on the rest."""
-    builders = [_builder(config, name) for name in names if name != "demo"]
+    builders = [
+        _builder(config, name) for name in dict.fromkeys(names) if name not in ("demo", "own")
+    ]
     builders = [builder for builder in builders if not builder.is_prepared()]
     downloads = [builder for builder in builders if not builder.copy]
     with ThreadPoolExecutor() as pool:
@@ -64,6 +60,29 @@ def prepare(config: Config, names: Sequence[str]) -> None:
             raise _manual_download_error([builder], "could not be downloaded") from error
 
 
+def load_dialogues(
+    config: Config, splits: Sequence[str] = SPLITS, report: bool = True
+) -> dict[str, Dialogues]:
+    """What the reply model learns from. `report` logs what was dropped from a user's files."""
+    if config.dialogue_corpus != "own":
+        loaded = load(config, config.dialogue_corpus, splits)
+        return {split: Dialogues.in_memory(loaded[split]) for split in splits}
+    store = _store(config, "dialogues", own.trainable, report)
+    return {split: Dialogues.on_disk(store, split) for split in splits}
+
+
+def dialogue_store(config: Config) -> Store:
+    return _store(config, "dialogues", own.trainable, report=False)
+
+
+def load_labelled(config: Config) -> dict[str, Conversations]:
+    """What the classifier learns from."""
+    if config.act_corpus != "own":
+        return {name: split.labelled() for name, split in load(config, config.act_corpus).items()}
+    store = _store(config, "labels", own.labelled, report=True)
+    return {s: Conversations.of(store.read(s, range(store.facts[s]["size"]))) for s in SPLITS}
+
+
 def load(config: Config, name: str, splits: Sequence[str] = SPLITS) -> dict[str, Conversations]:
     if name == "demo":
         dialogues = list(read_demo())
@@ -73,9 +92,22 @@ def load(config: Config, name: str, splits: Sequence[str] = SPLITS) -> dict[str,
     return {split: _read_split(builder, split) for split in splits}
 
 
+def _store(config: Config, flag: str, clean: Cleaner, report: bool) -> Store:
+    if not (pattern := getattr(config, flag)):
+        raise ConfigError(f"This model learns from files of your own. Name them with --{flag}.")
+    store = open_store(pattern, config.encoding, clean, data_root(config.data_dir) / "own_corpora")
+    for line in store.facts["dropped"] if report else ():
+        _log.warning("Left out %s", line)
+    return store
+
+
 def _builder(config: Config, name: str) -> DialogueBuilder:
-    variant = config.params.classifier.act_mapping if name == "swda" else "default"
-    return _BUILDERS[name](data_dir=config.data_dir, manual_dir=config.manual_dir, variant=variant)
+    variants = {"swda": config.params.classifier.act_mapping, "dailydialog_acts": "act"}
+    return _BUILDERS[name.partition("_")[0]](
+        data_dir=config.data_dir,
+        manual_dir=config.manual_dir,
+        variant=variants.get(name, "default"),
+    )
 
 
 def _read_split(builder: DialogueBuilder, split: str) -> Conversations:
@@ -84,7 +116,7 @@ def _read_split(builder: DialogueBuilder, split: str) -> Conversations:
     files = [str(path) for path in examples.filepaths]
     records = tf.data.TFRecordDataset(files).batch(examples.num_examples).get_single_element()
     texts = tf.io.RaggedFeature(tf.string, row_splits_dtype=tf.int64)
-    return Conversations(**tf.io.parse_example(records, {"turns": texts, "acts": texts}))
+    return Conversations(**tf.io.parse_example(records, dict.fromkeys(FIELDS, texts)))
 
 
 def _reachable(builder: DialogueBuilder) -> bool:

@@ -1,4 +1,4 @@
-"""Finds blocked words in a vocabulary."""
+"""The words that a reply may not hold."""
 
 import re
 from collections.abc import Sequence
@@ -6,20 +6,23 @@ from importlib import resources
 
 import tensorflow as tf
 
-from seq2seq_ctx.text.normalize import tokenize
-from seq2seq_ctx.text.vocabulary import FIRST_WORD, UNKNOWN, Vocabulary
+from seq2seq_ctx.text.normalize import fold_case, tokenize
+from seq2seq_ctx.text.vocabulary import UNKNOWN, Vocabulary
 
 
-def blocked_ids(vocabulary: Vocabulary) -> list[int]:
-    """The ids of the slurs and strong profanity that profanity.txt lists."""
+def profanity_pattern() -> str:
+    """Matches, in lower case, the slurs and strong profanity that profanity.txt lists."""
     lines = (resources.files(__package__) / "profanity.txt").read_text("utf-8").splitlines()
     patterns = [pattern for line in lines if not line.startswith("#") for pattern in line.split()]
-    listed = re.compile("|".join(patterns).replace("*", ".*"))
-    words = enumerate(vocabulary.words, start=FIRST_WORD)
-    return [index for index, word in words if listed.fullmatch(word.spelling.lower())]
+    return "|".join(patterns).replace("*", ".*")
 
 
-def blocked_phrases(texts: Sequence[str], vocabulary: Vocabulary) -> list[list[int]]:
-    """The ids of each text. One with an unknown word is left out: it can never be written."""
-    phrases = vocabulary.encode(tokenize(tf.constant(texts, tf.string))).to_list()
-    return [phrase for phrase in phrases if phrase and UNKNOWN not in phrase]
+def blocked_phrases(
+    texts: Sequence[str], vocabulary: Vocabulary
+) -> tuple[list[list[int]], list[str]]:
+    """The ids of each text that has no unknown word, and patterns for the unknown words."""
+    tokens = vocabulary.split(tokenize(tf.constant(texts, tf.string)))
+    ids = vocabulary.encode(tokens)
+    unknown = fold_case(tokens.values[ids.values == UNKNOWN]).numpy()
+    phrases = [phrase for phrase in ids.to_list() if phrase and UNKNOWN not in phrase]
+    return phrases, [re.escape(word.decode()) for word in unknown]

@@ -8,7 +8,8 @@ import tensorflow as tf
 
 from seq2seq_ctx.config.decoding import Decoding
 from seq2seq_ctx.decoding.adjustments import NEVER, Adjustments
-from seq2seq_ctx.decoding.blocklist import blocked_ids, blocked_phrases
+from seq2seq_ctx.decoding.blocklist import blocked_phrases, profanity_pattern
+from seq2seq_ctx.text.normalize import fold_case
 from seq2seq_ctx.text.vocabulary import END, FIRST_WORD, START, UNKNOWN, Vocabulary
 
 # A word this frequent, or more, says nothing about the topic.
@@ -19,33 +20,55 @@ _OUT_OF_REACH = 40.0  # nats; finite, so that it can be given back for the words
 class Conversation(NamedTuple):
     """Ids padded with END, with one row for each hypothesis."""
 
-    prompt: tf.Tensor  # [N, S], the turn being answered
+    words: tf.Tensor  # [N, S], of the turn being answered, or of all that may be copied from
+    bonuses: tf.Tensor  # [N, S], from `Constraints.bonuses`
     own_replies: tf.Tensor  # [N, R], the speaker's earlier turns, each closed by END
+    steered: tf.Tensor  # [N], True where an act was asked for
 
 
 class Constraints:
-    def __init__(self, decoding: Decoding, vocabulary: Vocabulary) -> None:
+    def __init__(
+        self, decoding: Decoding, vocabulary: Vocabulary, outside: range = range(0)
+    ) -> None:
         """Reads the vocabulary, so it must be made outside any graph."""
-        self._decoding = decoding
+        self._decoding, self._copying = decoding, bool(outside)
         rarity = np.maximum(math.log(_COMMON_WORD) - vocabulary.log_frequencies(), 0)
         rarity[:FIRST_WORD] = 0
+        rarity = np.pad(rarity, (0, len(outside)), mode="edge")
         self._by_word = decoding.rarity_weight * rarity
-        self._in_prompt = decoding.topic_weight * rarity
+        self._topic_bonus = decoding.topic_weight * rarity
         if decoding.common_words:
             self._by_word[decoding.common_words :] = -_OUT_OF_REACH
-            self._in_prompt[decoding.common_words :] += _OUT_OF_REACH
-        self._by_word[[START, UNKNOWN]] = NEVER
-        if decoding.block_profanity:
-            self._by_word[blocked_ids(vocabulary)] = NEVER
-        phrases = blocked_phrases(decoding.blocked_words, vocabulary)
+        phrases, patterns = blocked_phrases(decoding.blocked_words, vocabulary)
+        self._pattern = "|".join(patterns + [profanity_pattern()] * decoding.block_profanity)
+        listed = self.blocks(tf.constant([word.spelling for word in vocabulary.words], tf.string))
+        self._by_word[[START, UNKNOWN, *(np.flatnonzero(listed) + FIRST_WORD)]] = NEVER
         self._by_word[[phrase[0] for phrase in phrases if len(phrase) == 1]] = NEVER
         self._phrases = [phrase for phrase in phrases if len(phrase) > 1]
 
+    def blocks(self, tokens: tf.Tensor) -> tf.Tensor:
+        """Marks the tokens that are profane, or are unknown words of a blocked text."""
+        return tf.strings.regex_full_match(fold_case(tokens), self._pattern) & (tokens != "")
+
+    def bonuses(self, words: tf.Tensor, in_prompt: tf.Tensor, blocked: tf.Tensor) -> tf.Tensor:
+        """What a reply gains by first using each of the conversation's [B, S] words.
+
+        A word that comes twice gains once. `in_prompt` marks those of the turn being answered.
+        """
+        bonuses = tf.where(in_prompt, tf.gather(self._topic_bonus, words), 0.0)
+        if self._decoding.common_words:
+            bonuses += tf.where(words >= self._decoding.common_words, _OUT_OF_REACH, 0.0)
+        places = tf.range(tf.shape(words)[1])
+        again = (words[:, :, None] == words[:, None, :]) & (places[None, :] > places[:, None])
+        return tf.where(blocked, NEVER, tf.where(tf.reduce_any(again, axis=-1), 0.0, bonuses))
+
     def adjustments(self, so_far: tf.Tensor, conversation: Conversation) -> Adjustments:
         """For the token that follows the [N, T] ids written so far."""
-        decoding, (prompt, own_replies) = self._decoding, conversation
+        decoding, (words, bonuses, own_replies, steered) = self._decoding, conversation
         ends = tf.fill([tf.shape(so_far)[0], 1], END)
-        rules = [(ends, tf.where(tf.shape(so_far)[1] < decoding.min_length, NEVER, 0.0))]
+        # An acceptance or a rejection may need no more than a word.
+        shortest = tf.where(steered, min(decoding.min_length, 1), decoding.min_length)[:, None]
+        rules = [(ends, tf.where(tf.shape(so_far)[1] < shortest, NEVER, 0.0))]
         if decoding.block_ngrams:
             rules.append((so_far, NEVER * _continues(so_far, so_far, decoding.block_ngrams)))
         if decoding.block_own_ngrams:
@@ -53,9 +76,9 @@ class Constraints:
             rules.append((own_replies, NEVER * reused))
         if decoding.repeat_penalty:
             rules.append((so_far, -float(decoding.repeat_penalty)))
-        if self._in_prompt.any():
-            bonus = tf.gather(self._in_prompt, prompt)
-            rules.append((prompt, tf.where(_fresh(prompt, so_far), bonus, 0.0)))
+        if decoding.topic_weight or decoding.common_words or self._copying:
+            used = tf.reduce_any(words[:, :, None] == so_far[:, None, :], axis=-1)
+            rules.append((words, tf.where(used, tf.minimum(bonuses, 0.0), bonuses)))
         for size in {len(phrase) for phrase in self._phrases}:
             phrases = tf.constant([phrase for phrase in self._phrases if len(phrase) == size])
             recent = _padded(so_far, size - 1)[:, None, 1 - size :]
@@ -84,11 +107,3 @@ def _continues(text: tf.Tensor, so_far: tf.Tensor, size: int) -> tf.Tensor:
     for back in range(1, size):
         matches &= before[:, size + 1 - back : -back] == recent[:, -back, None]
     return tf.cast(matches, tf.float32)
-
-
-def _fresh(prompt: tf.Tensor, so_far: tf.Tensor) -> tf.Tensor:
-    """Marks the first use of each [N, S] prompt word that the reply has not used yet."""
-    places = tf.range(tf.shape(prompt)[1])
-    again = (prompt[:, :, None] == prompt[:, None, :]) & (places[None, :] < places[:, None])
-    used = prompt[:, :, None] == so_far[:, None, :]
-    return ~(tf.reduce_any(again, axis=-1) | tf.reduce_any(used, axis=-1))

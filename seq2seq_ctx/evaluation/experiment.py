@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from seq2seq_ctx.corpora.dialogue import ACTS
 from seq2seq_ctx.errors import ConfigError
 from seq2seq_ctx.evaluation.heldout import HeldOut, HeldOutScorer
 from seq2seq_ctx.evaluation.metrics import measured, paired_bootstrap, reply_metrics
@@ -60,7 +59,7 @@ def run_experiment(
         models[name]["test_difference"] = _test_difference(held_out[name], held_out[first])
         for decoding, played in models[name]["decodings"].items():
             played["difference"] = _reply_difference(played, models[first]["decodings"][decoding])
-    report = {"acts": ACTS, "prompts": prompts, "reference": first, "models": models}
+    report = {"prompts": prompts, "reference": first, "models": models}
     if sweep:
         name = next((name for name in reversed(names) if "control" in models[name]), names[-1])
         _log.info("Sweeping the beam settings of %s", name)
@@ -74,7 +73,7 @@ def _evaluate(
 ) -> tuple[dict[str, Any], HeldOut]:
     signatures = Signatures(folder, {})
     bot, generator = Bot(signatures), signatures.responder.generator
-    scorer = HeldOutScorer(generator, signatures.classifier, test)
+    scorer = HeldOutScorer(generator, signatures.encoders, test)
     held_out = scorer.score()
     results: dict[str, Any] = {
         "summary": folder.read_summary(),

@@ -7,8 +7,7 @@ import tensorflow as tf
 
 from seq2seq_ctx.data.batching import order_by_length, split_evenly
 from seq2seq_ctx.data.pipeline import ReplyExamples, reply_examples
-from seq2seq_ctx.errors import DataError
-from seq2seq_ctx.models.act_classifier import ActClassifier
+from seq2seq_ctx.models.context import ContextEncoders
 from seq2seq_ctx.models.seq2seq import DialogueSeq2Seq
 from seq2seq_ctx.text.featurizer import Featurizer
 from seq2seq_ctx.text.vocabulary import UNKNOWN
@@ -37,13 +36,10 @@ class HeldOut(NamedTuple):
 
 class HeldOutScorer:
     def __init__(
-        self, model: DialogueSeq2Seq, classifier: ActClassifier, conversations: tf.RaggedTensor
+        self, model: DialogueSeq2Seq, encoders: ContextEncoders, conversations: tf.RaggedTensor
     ) -> None:
-        conversations = tf.ragged.boolean_mask(conversations, conversations.row_lengths() > 1)
-        if conversations.nrows() < 2:
-            raise DataError("The test split needs two or more conversations.")
-        featurizer = Featurizer(model.config, model.vocabulary, classifier.turn_vectors)
-        self._examples = reply_examples(conversations, featurizer)
+        featurizer = Featurizer(model.config, model.vocabulary)
+        self._examples = reply_examples(conversations, featurizer, encoders)
         self._owners = conversations[:, 1:].value_rowids().numpy()
 
         def log_probs(batch: ReplyExamples) -> tf.Tensor:

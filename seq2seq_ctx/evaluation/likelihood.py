@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from seq2seq_ctx.corpora.dialogue import ACTS
-from seq2seq_ctx.data.pipeline import ActExamples, ReplyExamples
+from seq2seq_ctx.data.pipeline import ReplyExamples
+from seq2seq_ctx.data.utterances import UNSCORED, ActExamples
 from seq2seq_ctx.models.act_classifier import ActClassifier
 from seq2seq_ctx.models.seq2seq import DialogueSeq2Seq
 from seq2seq_ctx.text.vocabulary import UNKNOWN
@@ -51,25 +51,40 @@ def perplexity_meter(
     return run
 
 
+def act_losses(logits: tf.Tensor, acts: tf.Tensor) -> tf.Tensor:
+    """The [N] cross-entropies, which are 0 for rows that are UNSCORED."""
+    return -tf.reduce_sum(tf.nn.log_softmax(logits) * tf.one_hot(acts, logits.shape[1]), axis=1)
+
+
 def accuracy_meter(model: ActClassifier, batches: tf.data.Dataset) -> Callable[[], dict[str, Any]]:
     """The confusion matrix has a row for each true act and a column for each predicted one."""
 
+    def confusion(logits: tf.Tensor, acts: tf.Tensor) -> tf.Tensor:
+        scored = acts != UNSCORED
+        return tf.math.confusion_matrix(acts[scored], tf.argmax(logits[scored], 1), logits.shape[1])
+
     def measure(examples: ActExamples) -> list[tf.Tensor]:
-        logits = model.logits(examples.utterances)
-        losses = tf.nn.sparse_softmax_cross_entropy_with_logits(examples.acts, logits)
-        confusion = tf.math.confusion_matrix(examples.acts, tf.argmax(logits, axis=1), len(ACTS))
-        return [tf.reduce_sum(losses), confusion]
+        vectors, acts = model.vectors(examples.utterances), examples.acts
+        informed = model.logits_in_conversation(vectors, examples.earlier, examples.speakers)
+        nats = tf.reduce_sum(act_losses(informed, acts))
+        return [nats, confusion(model.logits(vectors), acts), confusion(informed, acts)]
 
     totals = summing(measure, batches)
 
     def run() -> dict[str, Any]:
-        nats, confusion = totals()
-        counts, correct = confusion.sum(axis=1), confusion.diagonal()
-        return {
-            "loss": float(nats / counts.sum()),
-            "accuracy": float(correct.sum() / counts.sum()),
-            "mean_recall": float(np.mean(correct[counts > 0] / counts[counts > 0])),
-            "confusion": confusion.astype(int).tolist(),
-        }
+        nats, alone, informed = totals()
+        figures = {"loss": float(nats / alone.sum())} | _from_confusion(alone)
+        if model.config.history:
+            figures |= {f"conversation_{k}": v for k, v in _from_confusion(informed).items()}
+        return figures
 
     return run
+
+
+def _from_confusion(confusion: np.ndarray) -> dict[str, Any]:
+    counts, correct = confusion.sum(axis=1), confusion.diagonal()
+    return {
+        "accuracy": float(correct.sum() / counts.sum()),
+        "mean_recall": float(np.mean(correct[counts > 0] / counts[counts > 0])),
+        "confusion": confusion.astype(int).tolist(),
+    }

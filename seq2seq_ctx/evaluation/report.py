@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from seq2seq_ctx.config.settings import updated
 from seq2seq_ctx.data import corpus
-from seq2seq_ctx.errors import ConfigError
+from seq2seq_ctx.errors import ConfigError, DataError
 from seq2seq_ctx.evaluation.experiment import Conversations, run_experiment
 from seq2seq_ctx.inference import files
 from seq2seq_ctx.inference.folder import ModelFolder
@@ -31,11 +31,16 @@ def evaluate(
     """With no `prompts`, one speaker's turns are taken from some long test conversations."""
     folders = [ModelFolder(path) for path in model_dirs]
     configs = [folder.read_config() for folder in folders]
-    if len(corpora := sorted({config.dialogue_corpus for config in configs})) > 1:
+    if data_settings.get("dialogues"):
+        data_settings["dialogue_corpus"] = "own"
+    elif len(corpora := sorted({config.dialogue_corpus for config in configs})) > 1:
         raise ConfigError(
             f"Models trained on {' and '.join(corpora)} have no test split in common."
         )
-    test = corpus.load(updated(configs[0], data_settings), corpora[0], ["test"])["test"].turns
+    split = corpus.load_dialogues(updated(configs[0], data_settings), ["test"])["test"]
+    if split.size < 2:
+        raise DataError("The test split needs two or more conversations, and so the corpus 40.")
+    test = split.first(split.size)
     if prompts is None:
         ranked = sorted(test.to_list(), key=lambda turns: len(turns) < _DEFAULT_TURNS)
         prompts = [

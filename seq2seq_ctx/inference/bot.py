@@ -4,9 +4,10 @@ import dataclasses
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from seq2seq_ctx.config.decoding import check_preset
-from seq2seq_ctx.corpora.dialogue import ACTS
+from seq2seq_ctx.config.decoding import check_preset, reply_signature
+from seq2seq_ctx.corpora.dialogue import Dialogue, act_names
 from seq2seq_ctx.decoding.adjustments import NEVER
+from seq2seq_ctx.errors import ConfigError
 from seq2seq_ctx.inference.exported import call
 
 Turns = str | Sequence[str]
@@ -24,9 +25,7 @@ class Reply:
     text: str
     score: float  # log-probability
     act: str
-    nbest: tuple[Alternative, ...] = dataclasses.field(
-        repr=False
-    )  # all that were found, best first
+    nbest: tuple[Alternative, ...] = dataclasses.field(repr=False)  # all found, best first
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,6 +42,9 @@ class Attention(NamedTuple):
 
 
 class Functions(Protocol):
+    names: tuple[str, ...]
+    labels: tuple[str, ...]
+
     def __getitem__(self, signature: str) -> Any: ...
 
 
@@ -52,20 +54,31 @@ class Bot:
     def __init__(self, functions: Functions, decoding: str = "default") -> None:
         self._functions, self._decoding = functions, check_preset(decoding)
 
-    def reply(self, turns: Turns, decoding: str | None = None, seed: int = 0) -> Reply:
-        """`decoding` is "default", "greedy", "paper_beam" or "sample", which alone uses `seed`."""
-        return self.reply_batch([turns], decoding, seed)[0]
+    def reply(
+        self, turns: Turns, decoding: str | None = None, seed: int = 0, act: str | None = None
+    ) -> Reply:
+        """`decoding` is "default", "greedy", "paper_beam" or "sample", which alone uses `seed`.
+
+        `act` asks a model with steering for a "question", an "opinion" or any other of its labels.
+        """
+        return self.reply_batch([turns], decoding, seed, act)[0]
 
     def reply_batch(
-        self, dialogues: Iterable[Turns], decoding: str | None = None, seed: int = 0
+        self,
+        dialogues: Iterable[Turns],
+        decoding: str | None = None,
+        seed: int = 0,
+        act: str | None = None,
     ) -> list[Reply]:
         name = check_preset(decoding or self._decoding)
         inputs: dict[str, list[Any]] = {"dialogue": [_joined(turns) for turns in _many(dialogues)]}
         if name == "sample":
             inputs["seed"] = [seed] * len(inputs["dialogue"])
+        if act:
+            inputs["act"] = [self._checked_act(act)] * len(inputs["dialogue"])
         return [
             Reply(row["reply"].decode(), row["score"], row["act"].decode(), _nbest(row))
-            for row in self._run("nbest" if name == "default" else name, _REPLY_BATCH, **inputs)
+            for row in self._run(reply_signature(name, bool(act)), _REPLY_BATCH, **inputs)
         ]
 
     def score(self, turns: Turns, reply: str) -> float:
@@ -82,13 +95,33 @@ class Bot:
     def tag(self, texts: str | Iterable[str]) -> list[Tag]:
         """The dialogue act of each text."""
         text = [_utf8(each) for each in ([texts] if isinstance(texts, str) else texts)]
-        return [
-            Tag(
-                row["act"].decode(),
-                row["probability"],
-                dict(zip(ACTS, row["probabilities"], strict=True)),
+        return [self._tag(**row) for row in self._run("tag", _TAG_BATCH, text=text)]
+
+    def tag_conversation(
+        self, turns: Sequence[str], speakers: Sequence[str] | None = None
+    ) -> list[Tag]:
+        """The act of each turn, given those before it. By default two speakers take turns."""
+        return self.tag_conversations([turns], None if speakers is None else [speakers])[0]
+
+    def tag_conversations(
+        self,
+        conversations: Sequence[Sequence[str]],
+        speakers: Sequence[Sequence[str]] | None = None,
+    ) -> list[list[Tag]]:
+        if speakers is None:
+            speakers = [Dialogue("", list(turns), []).speakers for turns in conversations]
+        # A blank line is no turn, so each is given a name that is not blank.
+        dialogue = [
+            b"\n".join(
+                b"%d\t%s" % (list(names).index(name), _joined(turn))
+                for name, turn in zip(names, _many(turns), strict=True)
             )
-            for row in self._run("tag", _TAG_BATCH, text=text)
+            for turns, names in zip(conversations, speakers, strict=True)
+        ]
+        rows = self._run("tag_turns", _REPLY_BATCH, dialogue=dialogue)
+        return [
+            [self._tag(**{key: row[key][place] for key in row}) for place in range(len(turns))]
+            for turns, row in zip(conversations, rows, strict=True)
         ]
 
     def attention(self, turns: Turns, reply: str) -> Attention:
@@ -99,6 +132,20 @@ class Bot:
             [token.decode() for token in row["reply_tokens"]],
             row["weights"],
         )
+
+    def _tag(self, act: bytes, probability: float, probabilities: list[float]) -> Tag:
+        by_label = dict(zip(self._functions.labels, probabilities, strict=True))
+        return Tag(act.decode(), probability, by_label)
+
+    def _checked_act(self, act: str) -> bytes:
+        if "steer" not in self._functions.names:
+            raise ConfigError(
+                "This model cannot be asked for an act. Train one with steering.enabled, as "
+                "example_configs/css_plus.yml does."
+            )
+        if act not in (names := act_names(self._functions.labels)):
+            raise ConfigError(f"There is no act called {act!r}. Choose from {', '.join(names)}.")
+        return act.encode()
 
     def _run(self, signature: str, batch_size: int, **inputs: list[Any]) -> list[dict[str, Any]]:
         """Calls a signature on rows of like length together. Returns the rows in their order."""

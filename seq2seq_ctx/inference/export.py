@@ -11,11 +11,10 @@ from typing import Any
 import tensorflow as tf
 
 from seq2seq_ctx.config.settings import as_dict
-from seq2seq_ctx.corpora.dialogue import ACTS
 from seq2seq_ctx.errors import ModelError
 from seq2seq_ctx.inference import exported, files, servable
 from seq2seq_ctx.inference.folder import ModelFolder
-from seq2seq_ctx.inference.signatures import NAMES, Signatures
+from seq2seq_ctx.inference.signatures import Signatures
 
 
 def export(
@@ -32,14 +31,14 @@ def export(
     if (base / "saved_model.pb").exists():
         raise ModelError(f"{base} is one version of an export. Give the folder above it.")
     signatures = Signatures(ModelFolder(model_dir), model_params or {}, decoding)
-    functions = {name: signatures[name] for name in NAMES}
+    functions = {name: signatures[name] for name in signatures.names}
     # Serving loads a numbered folder as soon as it exists, so the number comes last.
     staging = base / f"incomplete-{uuid.uuid4().hex}"
     try:
         tf.saved_model.save(_state_of(signatures), str(staging), functions)
         manifest = {
             "format_version": exported.FORMAT_VERSION,
-            "acts": ACTS,
+            "acts": signatures.labels,
             "decoding": as_dict(signatures.decoding),
         }
         files.write_json(staging / exported.MANIFEST, manifest)
@@ -52,10 +51,11 @@ def export(
 
 def _state_of(signatures: Signatures) -> tf.Module:
     """Keras's wrappers around variables would be saved in a way that Serving cannot restore."""
-    models = (signatures.classifier, signatures.responder.generator)
+    encoders = signatures.encoders
+    models: list[Any] = [encoders.tagger, *encoders.others, signatures.responder.generator]
     module = tf.Module()
     module.weights = [weight.value for model in models for weight in model.weights]
-    module.tables = [model.vocabulary.table for model in models]
+    module.tables = [table for model in models for table in model.vocabulary.tables]
     return module
 
 

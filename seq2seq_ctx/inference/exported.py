@@ -1,6 +1,6 @@
 """Finds and opens exports: numbered SavedModel folders under one base, as TF Serving reads them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -31,9 +31,10 @@ def find_version(path: Path) -> Path | None:
 class Export:
     """The signatures of a loaded SavedModel, whose variables live as long as this object."""
 
-    def __init__(self, loaded: Any) -> None:
+    def __init__(self, loaded: Any, labels: Sequence[str]) -> None:
         self._loaded = loaded
         self.signatures = loaded.signatures
+        self.names, self.labels = tuple(loaded.signatures), tuple(labels)
 
     def __getitem__(self, signature: str) -> Any:
         return self.signatures[signature]
@@ -58,6 +59,6 @@ def open_export(version: Path) -> Export:
         manifest = files.read_json(version / MANIFEST)
         files.check_format(version, manifest["format_version"], FORMAT_VERSION)
     try:
-        return Export(tf.saved_model.load(str(version)))
+        return Export(tf.saved_model.load(str(version)), manifest["acts"])
     except (OSError, DecodeError, tf.errors.OpError) as error:
         raise ModelError(f"{version} is damaged: {str(error).splitlines()[0]}") from error

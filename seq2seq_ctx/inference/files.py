@@ -61,6 +61,11 @@ def save_variables(path: Path, variables: Mapping[str, Any], notes: Mapping[str,
         np.savez(file, notes=json.dumps(notes), **arrays)
 
 
+def read_notes(path: Path) -> dict[str, Any]:
+    with reading(path), path.open("rb") as file, np.load(file, allow_pickle=False) as saved:
+        return json.loads(saved["notes"].item())
+
+
 def restore_variables(path: Path, variables: Mapping[str, Any]) -> dict[str, Any]:
     """Assigns every variable, or fails: nothing is skipped on either side. Returns the notes."""
     with reading(path), path.open("rb") as file, np.load(file, allow_pickle=False) as saved:
@@ -74,7 +79,7 @@ def restore_variables(path: Path, variables: Mapping[str, Any]) -> dict[str, Any
                     f"{array.shape}, not {tuple(variable.shape)}."
                 )
             variable.assign(array)
-        return json.loads(saved["notes"].item())
+    return read_notes(path)
 
 
 def check_format(path: Path, version: Any, newest: int) -> None:

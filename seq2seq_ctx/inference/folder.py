@@ -8,22 +8,29 @@ from typing import Any
 
 import keras
 
-from seq2seq_ctx.config.schema import Config
+from seq2seq_ctx.config.schema import Config, ModelConfig
 from seq2seq_ctx.config.settings import as_dict, updated
 from seq2seq_ctx.errors import ModelError
 from seq2seq_ctx.inference import files
 from seq2seq_ctx.models.act_classifier import ActClassifier
+from seq2seq_ctx.models.context import ContextEncoders
 from seq2seq_ctx.models.seq2seq import DialogueSeq2Seq
+from seq2seq_ctx.text.subwords import SubwordVocabulary
 from seq2seq_ctx.text.vocabulary import Vocabulary, Word
 
 FORMAT_VERSION = 1
 CLASSIFIER, GENERATOR = "classifier", "generator"
 
-_MACHINE_KEYS = ("output_dir", "data_dir", "manual_dir", "context_model")
+_MACHINE_KEYS = {"output_dir", "data_dir", "manual_dir", "context_model", "extra_contexts"}
+_MACHINE_KEYS |= {"dialogues", "labels", "encoding", "init_from"}
 
 
 def named_weights(model: keras.layers.Layer) -> dict[str, keras.Variable]:
     return {weight.path: weight for weight in model.weights}
+
+
+def reply_vocabulary(params: ModelConfig, words: Sequence[Word]) -> Vocabulary:
+    return SubwordVocabulary(words) if params.subwords else Vocabulary(words)
 
 
 class ModelFolder:
@@ -41,6 +48,17 @@ class ModelFolder:
 
     def checkpoint_file(self, part: str) -> Path:
         return self.path / "checkpoints" / f"{part}.npz"
+
+    def has_begun(self, part: str) -> bool:
+        return self.checkpoint_file(part).exists() or self.weights_file(part).exists()
+
+    def extra_context(self, number: int) -> "ModelFolder":
+        """Each further context encoder, counted from 1, has a model folder inside this one."""
+        return ModelFolder(self.path / "contexts" / str(number))
+
+    def extra_contexts(self) -> list["ModelFolder"]:
+        count = len(list(self.path.glob("contexts/[0-9]*")))
+        return [self.extra_context(number) for number in range(1, count + 1)]
 
     def write_config(self, config: Config) -> None:
         """Records every setting, so that no later change of a default can change this model.
@@ -80,27 +98,37 @@ class ModelFolder:
         files.write_json(self.path / "summary.json", self.read_summary() | dict(figures))
 
     def save_weights(self, model: ActClassifier | DialogueSeq2Seq) -> None:
-        notes = {"vocabulary": _digest(model.vocabulary)}
+        notes: dict[str, Any] = {"vocabulary": _digest(model.vocabulary)}
+        if isinstance(model, ActClassifier):
+            notes["labels"] = model.labels
         files.save_variables(self.weights_file(model.name), named_weights(model), notes)
 
     def load_classifier(self) -> ActClassifier:
         config = self.read_config().params.classifier
-        classifier = ActClassifier(config, self._trained_vocabulary(CLASSIFIER))
+        vocabulary = Vocabulary(self._trained_words(CLASSIFIER))
+        labels = files.read_notes(self.weights_file(CLASSIFIER))["labels"]
+        classifier = ActClassifier(config, vocabulary, labels)
         self._restore(classifier)
         return classifier
 
-    def load_generator(self) -> DialogueSeq2Seq:
-        generator = DialogueSeq2Seq(self.read_config().params, self._trained_vocabulary(GENERATOR))
+    def load_encoders(self) -> ContextEncoders:
+        others = tuple(folder.load_classifier() for folder in self.extra_contexts())
+        return ContextEncoders(self.read_config().params, self.load_classifier(), others)
+
+    def load_generator(self, encoders: ContextEncoders) -> DialogueSeq2Seq:
+        generator = DialogueSeq2Seq(
+            encoders, reply_vocabulary(encoders.config, self._trained_words(GENERATOR))
+        )
         self._restore(generator)
         return generator
 
-    def _trained_vocabulary(self, part: str) -> Vocabulary:
+    def _trained_words(self, part: str) -> list[Word]:
         if not self.weights_file(part).exists():
             raise ModelError(
                 f"{self.weights_file(part)} is missing. If training was interrupted before its "
                 "first evaluation, run the same command again."
             )
-        return Vocabulary(self.read_words(part))
+        return self.read_words(part)
 
     def _restore(self, model: ActClassifier | DialogueSeq2Seq) -> None:
         path = self.weights_file(model.name)

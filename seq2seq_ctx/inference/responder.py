@@ -1,121 +1,139 @@
 """Text in, text out, in the graph. The live model and the export both run these functions."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import tensorflow as tf
 
 from seq2seq_ctx.config.decoding import Decoding
-from seq2seq_ctx.corpora.dialogue import ACTS
+from seq2seq_ctx.corpora.dialogue import act_names
 from seq2seq_ctx.decoding.adjustments import NEVER
 from seq2seq_ctx.decoding.constraints import Constraints, Conversation
 from seq2seq_ctx.decoding.sampling import uniforms_for
-from seq2seq_ctx.decoding.search import Hypotheses, best_first, length_penalty, search
-from seq2seq_ctx.models.act_classifier import ActClassifier
+from seq2seq_ctx.decoding.search import Hypotheses, search
+from seq2seq_ctx.inference.reranking import prefer_act, prefer_specific
+from seq2seq_ctx.inference.tagging import Outputs, tag
+from seq2seq_ctx.models.context import ContextEncoders
 from seq2seq_ctx.models.seq2seq import DialogueSeq2Seq
-from seq2seq_ctx.text.featurizer import Featurizer, Prompt
+from seq2seq_ctx.text.copying import Outsiders
+from seq2seq_ctx.text.featurizer import ANY_ACT, Featurizer, Prompt, as_written
 from seq2seq_ctx.text.history import History, split_turns
 from seq2seq_ctx.text.normalize import tokenize
-from seq2seq_ctx.text.sequences import Sequences, Turns
+from seq2seq_ctx.text.sequences import Turns
 from seq2seq_ctx.text.window import context_window
 
-Outputs = dict[str, tf.Tensor]
-
 _OWN_TURNS, _OWN_TOKENS = 16, 400  # how far back a speaker remembers its own replies
-_CUT_OFF_COST = 100.0
 
 
-def tag(classifier: ActClassifier, text: tf.Tensor) -> Outputs:
-    """The most probable act of each of [B] texts, and the [B, acts] probabilities of all."""
-    probabilities = tf.nn.softmax(classifier.logits(classifier.featurize(tokenize(text))))
-    return {
-        "act": tf.gather(ACTS, tf.argmax(probabilities, axis=1)),
-        "probability": tf.reduce_max(probabilities, axis=1),
-        "probabilities": probabilities,
-    }
+class _Reading(NamedTuple):
+    """B dialogues as the model takes them."""
+
+    prompts: Prompt
+    recent: History
+    tokens: tf.RaggedTensor  # of the recent turns
+    outsiders: Outsiders | None  # if the model copies
 
 
 class Responder:
     """Every input is string[B], and every output has B rows, as server-side batching needs."""
 
-    def __init__(self, generator: DialogueSeq2Seq, classifier: ActClassifier) -> None:
-        self.generator, self.classifier = generator, classifier
-        self.featurizer = Featurizer(
-            generator.config,
-            generator.vocabulary,
-            lambda tokens: classifier.vectors(classifier.featurize(tokens)),
-        )
+    def __init__(self, generator: DialogueSeq2Seq, encoders: ContextEncoders) -> None:
+        self.generator, self.encoders = generator, encoders
+        self.featurizer = Featurizer(generator.config, generator.vocabulary)
 
-    def replier(self, decoding: Decoding) -> Callable[[tf.Tensor, tf.Tensor], Outputs]:
-        """Returns a function of [B] dialogues and [B] seeds, which only sampling uses."""
-        constraints = Constraints(decoding, self.generator.vocabulary)
+    def replier(self, decoding: Decoding) -> Callable[..., Outputs]:
+        """Returns a function of [B] dialogues, seeds for sampling and, to steer, act names."""
+        model, tagger = self.generator, self.encoders.tagger
+        constraints = Constraints(decoding, model.vocabulary, model.outside_ids)
 
-        def reply(dialogue: tf.Tensor, seed: tf.Tensor) -> Outputs:
-            found = self._search(dialogue, seed, decoding, constraints)
-            real = found.scores > NEVER / 2
-            texts = tf.where(real, self.generator.vocabulary.to_text(found.ids), "")
-            log_probs = tf.where(real, found.log_probs, NEVER)
-            last_real = tf.maximum(tf.reduce_sum(tf.cast(real, tf.int32), axis=1) - 1, 0)
-            chosen = tf.minimum(decoding.chosen_beam - 1, last_real)
-            text, score = (tf.gather(x, chosen, batch_dims=1) for x in (texts, log_probs))
-            act = tag(self.classifier, text)["act"]
-            return {
-                "reply": text,
-                "score": score,
-                "act": act,
-                "replies": texts,
-                "scores": log_probs,
-            }
+        def reply(dialogue: tf.Tensor, seed: tf.Tensor, act: tf.Tensor | None = None) -> Outputs:
+            history = split_turns(dialogue)
+            reading = self._read(history, act)
+            prompts, written = reading.prompts, reading.outsiders and reading.outsiders.written
+            conversation = self._conversation(history, reading, decoding, constraints)
+            encoding = model.encode(prompts)
+            found = search(
+                lambda ids, state: model.step(ids, state, encoding),
+                encoding.state,
+                lambda so_far: constraints.adjustments(so_far, conversation),
+                decoding,
+                uniforms_for(tf.strings.as_string(seed) + " " + dialogue, decoding),
+            )
+            if decoding.generic_penalty:
+                found = prefer_specific(found, model, prompts, decoding)
+            if act is not None:
+                found = prefer_act(
+                    found, model.vocabulary.to_text(found.ids, written), tagger, prompts.act
+                )
+                # An error would also fail the other requests that a server has batched with this.
+                no_such_act = (act != "") & (prompts.act == ANY_ACT)
+                found = found._replace(scores=tf.where(no_such_act[:, None], NEVER, found.scores))
+            outputs = _chosen(found, model.vocabulary.to_text(found.ids, written), decoding)
+            return outputs | {"act": tag(tagger, outputs["reply"])["act"]}
 
         return reply
 
     def score(self, dialogue: tf.Tensor, reply: tf.Tensor) -> Outputs:
         """The log-probability of each whole reply, and its number of tokens, END included."""
-        replies = self.featurizer.replies(tokenize(reply))
-        encoding = self.generator.encode(self._prompts(split_turns(dialogue))[0])
-        log_probs = self.generator.log_probs(encoding, replies)
+        reading, tokens = self._read(split_turns(dialogue)), self._tokens(reply)
+        replies = self.featurizer.replies(tokens)
+        if reading.outsiders:
+            replies = reading.outsiders.named(replies, as_written(tokens, Turns.targets))
+        log_probs = self.generator.log_probs(self.generator.encode(reading.prompts), replies)
         return {"score": tf.reduce_sum(log_probs, axis=1), "tokens": replies.lengths}
 
     def attention(self, dialogue: tf.Tensor, reply: tf.Tensor) -> Outputs:
         """[B, T, S] weights, with the [B, T] reply and [B, S] prompt tokens, padded with ""."""
-        prompts, tokens, history = self._prompts(split_turns(dialogue))
-        reply_tokens, limit = tokenize(reply), self.generator.config.target_max_len
+        prompts, recent, tokens, _ = self._read(split_turns(dialogue))
+        reply_tokens, limit = self._tokens(reply), self.generator.config.target_max_len
         replies = self.featurizer.replies(reply_tokens, limit)
         weights = self.generator.attention(self.generator.encode(prompts), replies)
         return {
             "weights": weights * tf.cast(replies.mask(), tf.float32)[..., None],
-            "prompt_tokens": _as_written(
-                tokens, lambda turns: self.featurizer.sources(turns, history.first, history.last)
+            "prompt_tokens": as_written(
+                tokens, lambda turns: self.featurizer.sources(turns, recent.first, recent.last)
             ),
-            "reply_tokens": _as_written(reply_tokens, lambda turns: turns.targets(limit)),
+            "reply_tokens": as_written(reply_tokens, lambda turns: turns.targets(limit)),
         }
 
-    def _prompts(self, history: History) -> tuple[Prompt, tf.RaggedTensor, History]:
-        history = history.recent(self.generator.config.window)
-        tokens = tokenize(history.texts)
-        return self.featurizer.prompts(tokens, history.first, history.last), tokens, history
+    def _tokens(self, texts: tf.Tensor) -> tf.RaggedTensor:
+        return self.generator.vocabulary.split(tokenize(texts))
 
-    def _search(
-        self, dialogue: tf.Tensor, seed: tf.Tensor, decoding: Decoding, constraints: Constraints
-    ) -> Hypotheses:
-        model, history = self.generator, split_turns(dialogue)
-        prompts, tokens, recent = self._prompts(history)
-        prompt = own_replies = self._last_ids(tokens, recent, 1, model.config.source_max_len)
+    def _read(self, history: History, act: tf.Tensor | None = None) -> _Reading:
+        config = self.generator.config
+        recent = texts, first, last = history.recent(max(config.window, config.copy_window))
+        words = tokenize(texts)
+        tokens = self.generator.vocabulary.split(words)
+        prompts = self.featurizer.prompts(tokens, self.encoders.vectors(words), first, last)
+        if act is not None:
+            places = act_names(self.encoders.tagger.labels)
+            numbers = tf.where(act[:, None] == list(places), list(places.values()), ANY_ACT)
+            prompts = prompts._replace(act=tf.reduce_max(numbers, axis=1))
+        if not config.copy_window:
+            return _Reading(prompts, recent, tokens, None)
+        written = as_written(tokens, lambda turns: self.featurizer.windows(turns, first, last))
+        outsiders = Outsiders(written, self.generator.vocabulary.size)
+        window = prompts.window._replace(words=outsiders.named(prompts.window.words, written))
+        return _Reading(prompts._replace(window=window), recent, tokens, outsiders)
+
+    def _conversation(
+        self, history: History, reading: _Reading, decoding: Decoding, constraints: Constraints
+    ) -> Conversation:
+        prompts, recent, tokens, outsiders = reading
+        if outsiders:
+            words, in_prompt = prompts.window.words.ids, prompts.window.ages() == 1
+            blocked = constraints.blocks(outsiders.written)
+        else:
+            words = self._last_ids(tokens, recent, 1, self.generator.config.source_max_len)
+            in_prompt, blocked = tf.ones_like(words, tf.bool), tf.zeros_like(words, tf.bool)
+        own_replies = words
         if decoding.block_own_ngrams:  # otherwise nothing reads them
             own = history.own(_OWN_TURNS)
-            own_replies = self._last_ids(tokenize(own.texts), own, _OWN_TURNS, _OWN_TOKENS)
-        inputs = tf.range(tf.size(dialogue) * decoding.width) // decoding.width
-        conversation = Conversation(tf.gather(prompt, inputs), tf.gather(own_replies, inputs))
-        memory, state = model.encode(prompts)
-        found = search(
-            lambda ids, state: model.step(ids, state, memory),
-            state,
-            lambda so_far: constraints.adjustments(so_far, conversation),
-            decoding,
-            uniforms_for(tf.strings.as_string(seed) + " " + dialogue, decoding),
-        )
-        return (
-            self._penalise_generic(found, prompts, decoding) if decoding.generic_penalty else found
-        )
+            own_replies = self._last_ids(self._tokens(own.texts), own, _OWN_TURNS, _OWN_TOKENS)
+        rows = tf.range(tf.size(prompts.act) * decoding.width) // decoding.width
+        bonuses = constraints.bonuses(words, in_prompt, blocked)
+        fields = (words, bonuses, own_replies, prompts.act != ANY_ACT)
+        return Conversation(*(tf.gather(field, rows) for field in fields))
 
     def _last_ids(
         self, tokens: tf.RaggedTensor, history: History, turns: int, most: int
@@ -123,27 +141,11 @@ class Responder:
         window = context_window(history.first, history.last, turns)
         return Turns(self.generator.vocabulary.encode(tokens)).joined(window, most).ids
 
-    def _penalise_generic(
-        self, found: Hypotheses, prompts: Prompt, decoding: Decoding
-    ) -> Hypotheses:
-        """Maximum mutual information (Li et al. 2016): marks down what fits any prompt."""
-        count = tf.size(found.lengths)
-        blank = self.generator.encode(prompts.take([0]).blanked(tf.constant([True])).take([0]))
-        encoding = tf.nest.map_structure(lambda x: tf.gather(x, tf.zeros([count], tf.int32)), blank)
-        lengths = tf.minimum(found.lengths + 1, tf.shape(found.ids)[2])
-        replies = Sequences(tf.reshape(found.ids, [count, -1]), tf.reshape(lengths, [-1]))
-        anywhere = tf.reduce_sum(self.generator.log_probs(encoding, replies), axis=1)
-        anywhere = tf.reshape(anywhere, [-1, decoding.width])
-        anywhere /= length_penalty(found.lengths, decoding.length_penalty)
-        # Subtracting would also forgive a reply for being cut off in mid-sentence.
-        cut_off = _CUT_OFF_COST * tf.cast(found.lengths == decoding.max_length, tf.float32)
-        scores = found.scores - decoding.generic_penalty * anywhere - cut_off
-        return best_first(found._replace(scores=scores))
 
-
-def _as_written(tokens: tf.RaggedTensor, cut: Callable[[Turns], Sequences]) -> tf.Tensor:
-    """Cuts the tokens' places as their ids were cut, so that unknown words keep their spelling."""
-    places = cut(Turns(tokens.with_values(tf.range(1, tf.size(tokens.values) + 1))))
-    return tf.where(
-        places.mask(), tf.gather(tf.concat([["<end>"], tokens.values], 0), places.ids), ""
-    )
+def _chosen(found: Hypotheses, texts: tf.Tensor, decoding: Decoding) -> Outputs:
+    real = found.scores > NEVER / 2
+    texts, log_probs = tf.where(real, texts, ""), tf.where(real, found.log_probs, NEVER)
+    last_real = tf.maximum(tf.reduce_sum(tf.cast(real, tf.int32), axis=1) - 1, 0)
+    chosen = tf.minimum(decoding.chosen_beam - 1, last_real)
+    text, score = (tf.gather(x, chosen, batch_dims=1) for x in (texts, log_probs))
+    return {"reply": text, "score": score, "replies": texts, "scores": log_probs}

@@ -17,6 +17,7 @@ _WARMUP_ROWS = {
     "reply": "Fine, thanks.",
     "text": "Do you like films?",
     "seed": 0,
+    "act": "",
 }
 
 

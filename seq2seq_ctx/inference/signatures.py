@@ -6,14 +6,11 @@ from typing import Any
 
 import tensorflow as tf
 
-from seq2seq_ctx.config.decoding import PRESETS, resolve
+from seq2seq_ctx.config.decoding import PRESETS, reply_signature, resolve
 from seq2seq_ctx.errors import ModelError
 from seq2seq_ctx.inference.folder import ModelFolder
-from seq2seq_ctx.inference.responder import Outputs, Responder, tag
-
-# "nbest" runs the default decoding; the other presets have signatures under their own names.
-NAMES = ("serving_default", "nbest", *(name for name in PRESETS if name != "default"))
-NAMES += ("tag", "score", "attention")
+from seq2seq_ctx.inference.responder import Responder
+from seq2seq_ctx.inference.tagging import Outputs, tag, tag_turns
 
 
 class Signatures:
@@ -24,13 +21,18 @@ class Signatures:
     ) -> None:
         """`decoding` names the preset that stands in for "default"."""
         self._folder, self._config = folder, folder.read_config()
-        presets = {name: name for name in PRESETS if name != "default"} | {"nbest": decoding}
-        self._resolvers = {
-            signature: functools.partial(resolve, self._config.params.decoding, name, model_params)
-            for signature, name in presets.items()
+        self._resolve = lambda preset: resolve(
+            self._config.params.decoding, decoding if preset == "default" else preset, model_params
+        )
+        self.decoding = self._resolve("default")
+        self.encoders = folder.load_encoders()
+        self.labels = self.encoders.tagger.labels
+        self._replying = {
+            reply_signature(preset, steered): (preset, steered)
+            for steered in {False, self._config.params.steering}
+            for preset in PRESETS
         }
-        self.decoding = self._resolvers["nbest"]()
-        self.classifier = folder.load_classifier()
+        self.names = ("serving_default", *self._replying, "tag", "tag_turns", "score", "attention")
         self._functions: dict[str, Any] = {}
 
     @functools.cached_property
@@ -39,7 +41,7 @@ class Signatures:
             raise ModelError(
                 f"{self._folder.path} holds only an act classifier, so it cannot reply."
             )
-        return Responder(self._folder.load_generator(), self.classifier)
+        return Responder(self._folder.load_generator(self.encoders), self.encoders)
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._functions:
@@ -48,7 +50,9 @@ class Signatures:
 
     def _make(self, name: str) -> Any:
         if name == "tag":
-            return _function(lambda text: tag(self.classifier, text), "text")
+            return _function(lambda text: tag(self.encoders.tagger, text), "text")
+        if name == "tag_turns":
+            return _function(lambda dialogue: tag_turns(self.encoders.tagger, dialogue), "dialogue")
         if name in ("score", "attention"):
             return _function(getattr(self.responder, name), "dialogue", "reply")
         if name == "serving_default":
@@ -59,12 +63,21 @@ class Signatures:
                 return {key: outputs[key] for key in ("reply", "score", "act")}
 
             return _function(brief, "dialogue")
-        reply = self.responder.replier(self._resolvers[name]())
-        if name == "sample":
-            return _function(reply, "dialogue", "seed")
-        return _function(
-            lambda dialogue: reply(dialogue, tf.zeros_like(dialogue, tf.int64)), "dialogue"
-        )
+        return self._replier(*self._replying[name])
+
+    def _replier(self, preset: str, steered: bool) -> Any:
+        reply = self.responder.replier(self._resolve(preset))
+        if preset == "sample" and steered:
+            return _function(reply, "dialogue", "seed", "act")
+        if preset == "sample":
+            return _function(lambda dialogue, seed: reply(dialogue, seed), "dialogue", "seed")
+
+        def unseeded(dialogue: tf.Tensor, act: tf.Tensor | None) -> Outputs:
+            return reply(dialogue, tf.zeros_like(dialogue, tf.int64), act)
+
+        if steered:
+            return _function(unseeded, "dialogue", "act")
+        return _function(lambda dialogue: unseeded(dialogue, None), "dialogue")
 
 
 def _function(body: Callable[..., Outputs], *inputs: str) -> Any:

@@ -12,25 +12,24 @@ from seq2seq_ctx.layers.recurrence import State
 
 
 class AttentionDecoder(keras.layers.Layer):
-    def __init__(self, inputs: int, cell: CellConfig, name: str) -> None:
+    def __init__(self, inputs: int, cell: CellConfig, pointed: int, name: str) -> None:
         super().__init__(name=name)
         self.cell = cell
         self.kernel = add_lstm_kernel(self, inputs + cell.num_units, cell.num_units, "kernel")
-        self.mix = Dense(2 * cell.num_units, cell.num_units, f"{name}_mix")
+        self.mix = Dense(2 * cell.num_units + pointed, cell.num_units, f"{name}_mix")
         self.built = True
 
-    def step(self, embedded: tf.Tensor, state: State, memory: Memory) -> tuple[tf.Tensor, State]:
-        """Reads [N, I] previous tokens. Returns [N, D] features for the output layer."""
-        state = recurrence.step(self.kernel, embedded, state, memory).state
-        return self._features(tf.concat([state.output, state.readout], axis=-1)), state
+    def step(self, embedded: tf.Tensor, state: State, memory: Memory) -> State:
+        """Reads [N, I] previous tokens."""
+        return recurrence.step(self.kernel, embedded, state, memory).state
 
     def unroll(
         self, embedded: tf.Tensor, state: State, memory: Memory, dropout: Dropout
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        """Teacher forcing over [T, B, I] previous tokens. Returns the outputs and readouts."""
-        keep = self.cell.dropout_input_keep_prob
+    ) -> list[tf.Tensor]:
+        """Teacher forcing over [B, T, I] previous tokens. Returns the outputs and readouts."""
+        keep, embedded = self.cell.dropout_input_keep_prob, tf.transpose(embedded, [1, 0, 2])
         shape = tf.concat([tf.shape(embedded)[:2], [self.cell.num_units]], axis=0)
-        return recurrence.unroll(
+        results = recurrence.unroll(
             self.kernel,
             dropout(embedded, keep),
             state,
@@ -38,13 +37,9 @@ class AttentionDecoder(keras.layers.Layer):
             dropout.mask(shape, keep),
             dropout.training,
         )
+        return [tf.transpose(result, [1, 0, 2]) for result in results]
 
-    def features(
-        self, outputs: tf.Tensor, readouts: tf.Tensor, places: tf.Tensor, dropout: Dropout
-    ) -> tf.Tensor:
-        """The [N, D] features at [N, 2] places (time, row) of what `unroll` returned."""
-        joined = tf.concat([tf.gather_nd(outputs, places), tf.gather_nd(readouts, places)], axis=-1)
-        return dropout(self._features(joined), self.cell.dropout_output_keep_prob)
-
-    def _features(self, joined: tf.Tensor) -> tf.Tensor:
-        return tf.tanh(self.mix(joined))
+    def features(self, parts: list[tf.Tensor], dropout: Dropout) -> tf.Tensor:
+        """Mixes N rows of outputs and readouts into what the output layer reads."""
+        mixed = tf.tanh(self.mix(tf.concat(parts, axis=-1)))
+        return dropout(mixed, self.cell.dropout_output_keep_prob)

@@ -51,22 +51,27 @@ class AdaptiveSoftmax(keras.layers.Layer):
         for tail, run, cluster in zip(self.tails, runs, clusters, strict=True):
             tail.bias.assign(run - cluster)
 
-    def call(self, features: tf.Tensor, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
-        """The [N] log-probabilities of the [N] ids, given [N, D] features."""
+    def call(
+        self, features: tf.Tensor, head: tf.Tensor, ids: tf.Tensor, training: bool = False
+    ) -> tf.Tensor:
+        """The [N] log-probabilities of [N] ids, given [N, D] features and their `head` logits."""
         log_prob = _log_prob_for_training if training else _log_prob
-        head_ids, in_tails = ids, []
+        in_tails = []
         for index, (start, stop) in enumerate(self.ranges):
             inside = (ids >= start) & (ids < stop)
-            head_ids = tf.where(inside, self.head_size + index, head_ids)
             rows = tf.where(inside)  # [R, 1]
             logits = self._tail_logits(index, tf.gather_nd(features, rows))
             picked = log_prob(logits, tf.gather_nd(ids, rows) - start)
             in_tails.append(tf.scatter_nd(rows, picked, tf.shape(ids, tf.int64)))
-        return tf.add_n([log_prob(self.head(features), head_ids), *in_tails])
+        return tf.add_n([log_prob(head, self._in_head(ids)), *in_tails])
 
-    def next_token(self, features: tf.Tensor) -> NextToken:
-        """The distributions that [N, D] features stand for."""
-        head = tf.nn.log_softmax(self.head(features))
+    def rough_log_probs(self, head: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
+        """Of [N, W] ids, by the head alone: a tail's words all get the whole tail's."""
+        return tf.gather(tf.nn.log_softmax(head), self._in_head(ids), batch_dims=1)
+
+    def next_token(self, features: tf.Tensor, head: tf.Tensor) -> NextToken:
+        """The distributions that [N, D] features and their `head` logits stand for."""
+        head = tf.nn.log_softmax(head)
 
         def tail(index: int) -> Tail:
             cluster = head[:, self.head_size + index]
@@ -78,6 +83,12 @@ class AdaptiveSoftmax(keras.layers.Layer):
             return Tail(range(*self.ranges[index]), cluster, log_probs)
 
         return NextToken(head[:, : self.head_size], [tail(i) for i in range(len(self.ranges))])
+
+    def _in_head(self, ids: tf.Tensor) -> tf.Tensor:
+        columns = ids
+        for index, (start, _) in enumerate(self.ranges):
+            columns = tf.where(ids >= start, self.head_size + index, columns)
+        return columns
 
     def _tail_logits(self, index: int, features: tf.Tensor) -> tf.Tensor:
         return self.tails[index](self.narrowings[index](features))

@@ -1,28 +1,37 @@
-"""The dialogue-act CNN."""
+"""The CNN that labels utterances: with dialogue acts, or with whatever else it was trained on."""
+
+from collections.abc import Sequence
 
 import keras
 import tensorflow as tf
 
 from seq2seq_ctx.config.schema import ClassifierConfig
-from seq2seq_ctx.corpora.dialogue import ACTS
 from seq2seq_ctx.layers.basic import NO_DROPOUT, Dense, Dropout
 from seq2seq_ctx.layers.convolution import MultiWidthCNN
 from seq2seq_ctx.text.sequences import Sequences, Turns
 from seq2seq_ctx.text.vocabulary import Vocabulary
+from seq2seq_ctx.text.window import context_window
 
 _BLOCK = 256
 
 
 class ActClassifier(keras.layers.Layer):
-    def __init__(self, config: ClassifierConfig, vocabulary: Vocabulary) -> None:
+    def __init__(
+        self, config: ClassifierConfig, vocabulary: Vocabulary, labels: Sequence[str]
+    ) -> None:
         super().__init__(name="classifier")
-        self.config, self.vocabulary = config, vocabulary
+        self.config, self.vocabulary, self.labels = config, vocabulary, tuple(labels)
         self.cnn = MultiWidthCNN(
             vocabulary.size, config.embedding_dim, config.filter_widths, config.num_filters, "cnn"
         )
-        pooled = len(config.filter_widths) * config.num_filters
-        self.hidden = Dense(pooled, config.hidden_units, "hidden")
-        self.acts = Dense(config.hidden_units, len(ACTS), "acts")
+        pooled, units = len(config.filter_widths) * config.num_filters, config.hidden_units
+        self.hidden = Dense(pooled, units, "hidden")
+        self.acts = Dense(units, len(labels), "acts")
+        if config.history:
+            gist = max(1, units // 8)
+            self.gist = Dense(units, gist, "gist")
+            self.with_history = Dense(units + 2 * config.history * gist, units, "with_history")
+            self.correction = Dense(units, len(labels), "correction")
         self.built = True
 
     def featurize(self, tokens: tf.RaggedTensor) -> Sequences:
@@ -49,6 +58,30 @@ class ActClassifier(keras.layers.Layer):
         )
         return tf.ensure_shape(done.concat(), shape)
 
-    def logits(self, utterances: Sequences, dropout: Dropout = NO_DROPOUT) -> tf.Tensor:
-        """[B, acts] scores, in the order of ACTS."""
-        return self.acts(dropout(self.vectors(utterances), self.config.dropout_keep_prob))
+    def logits(self, vectors: tf.Tensor, dropout: Dropout = NO_DROPOUT) -> tf.Tensor:
+        """[N, labels] scores of each utterance alone."""
+        return self.acts(dropout(vectors, self.config.dropout_keep_prob))
+
+    def logits_in_conversation(
+        self,
+        vectors: tf.Tensor,
+        earlier: tf.Tensor,
+        speakers: tf.Tensor,
+        dropout: Dropout = NO_DROPOUT,
+    ) -> tf.Tensor:
+        """Scores N utterances in reading order, given the [N] speakers.
+
+        The [N] counts in `earlier` say how many of the rows before each are of its conversation.
+        """
+        alone, history = self.logits(vectors, dropout), self.config.history
+        if not history:
+            return alone
+        rows = tf.range(tf.shape(vectors)[0])
+        turns, real = (x[:, :-1] for x in context_window(rows - earlier, rows, history + 1))
+        own = tf.gather(speakers, turns) == speakers[:, None]
+        # An earlier turn's gist goes to one of two slots: the speaker's own, or another's.
+        slots = tf.cast(tf.stack([real & own, real & ~own], axis=2), vectors.dtype)
+        gists = tf.gather(tf.tanh(self.gist(vectors)), turns)[:, :, None] * slots[..., None]
+        joined = tf.concat([vectors, tf.reshape(gists, [-1, gists.shape[1:].num_elements()])], 1)
+        hidden = tf.nn.relu(self.with_history(joined))
+        return alone + self.correction(dropout(hidden, self.config.dropout_keep_prob))

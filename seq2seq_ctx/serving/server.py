@@ -24,8 +24,8 @@ def make_app(model_routes: Handler, model_name: str, decoding: str = "default") 
         return web.FileResponse(_STATIC / "chat.html")
 
     async def page_settings(_: web.Request) -> web.Response:
-        predict = f"v1/models/{quote(model_name)}:predict"
-        return web.json_response({"model": model_name, "predict": predict, "decoding": decoding})
+        route = f"v1/models/{quote(model_name)}"
+        return web.json_response({"model": model_name, "route": route, "decoding": decoding})
 
     app = web.Application(client_max_size=MAX_BODY_BYTES, middlewares=[_errors_as_json])
     app.router.add_get("/", page)

@@ -3,6 +3,8 @@
 import tensorflow as tf
 import tensorflow_text as tf_text
 
+JOINER = "##"  # starts a piece that goes on from another; no token can start so
+
 _WORD = r"[\pL\pN][\pL\pN\pM\x{200C}\x{200D}]*"
 _FLAG = r"[\x{1F1E6}-\x{1F1FF}]{2}"
 # Any other visible character, with the modifiers and joined parts that make up one emoji.
@@ -20,9 +22,10 @@ _TOKENIZING = (
 )
 
 _DETOKENIZING = (
+    (rf" ?{JOINER}", ""),
     (r'" ([^"]*) "', r'"\1"'),
     (r"(\d) ([.,:]) (\d)", r"\1\2\3"),
-    (rf" ([.,!?;:%)\]>\x{{0964}}]|(?:{_CLITIC})+\b|'\B)", r"\1"),
+    (rf" ([.,!?;:%)\]>\x{{0964}}。、]|(?:{_CLITIC})+\b|'\B)", r"\1"),
     (r"([(\[<$£€¿¡]) | ([-/]) ", r"\1\2"),
 )
 

@@ -20,6 +20,11 @@ class Sequences(NamedTuple):
         lengths = tf.gather(self.lengths, rows)
         return Sequences(tf.gather(self.ids, rows)[:, : tf.reduce_max(lengths)], lengths)
 
+    def emptied(self, rows: tf.Tensor) -> "Sequences":
+        """Leaves the [B] rows marked with nothing but END."""
+        lengths = tf.where(rows, tf.minimum(self.lengths, 1), self.lengths)
+        return Sequences(tf.where(rows[:, None], END, self.ids), lengths)
+
 
 class Turns:
     """N turns as one run of ids, each closed by END, from which sources and targets are cut."""
@@ -39,7 +44,7 @@ class Turns:
         ends = tf.gather(self._ends, window.turns[:, -1])
         return self._spans(tf.maximum(starts, ends - max_length), ends)
 
-    def targets(self, max_length: int | None) -> Sequences:
+    def targets(self, max_length: int | None = None) -> Sequences:
         """Every turn as a reply. One that is cut short has no END, for it did not end."""
         starts, ends = self._starts, self._ends
         return self._spans(starts, tf.minimum(ends, starts + max_length) if max_length else ends)

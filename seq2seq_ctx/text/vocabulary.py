@@ -63,19 +63,32 @@ class Vocabulary:
             ),
             default_value=UNKNOWN,
         )
+        self.tables = [self.table]
         written = ["", "", "<unk>", *spellings]
         # Each id's usual spelling, then all of them again as they open a sentence.
         self._spellings = tf.constant([*written, *(w[:1].upper() + w[1:] for w in written)])
         self._opens_sentence = [START, *(i for i, w in enumerate(written) if w in _SENTENCE_ENDS)]
 
+    def split(self, tokens: tf.RaggedTensor) -> tf.RaggedTensor:
+        """[N, tokens] words as the units that have ids, which here are the words themselves."""
+        return tokens
+
     def encode(self, tokens: tf.RaggedTensor) -> tf.RaggedTensor:
         return tokens.with_values(self.table.lookup(fold_case(tokens.values)))
 
-    def to_text(self, ids: tf.Tensor) -> tf.Tensor:
-        """Writes [B, K, T] ids, padded with END, as [B, K] texts in ordinary letter case."""
+    def to_text(self, ids: tf.Tensor, outsiders: tf.Tensor | None = None) -> tf.Tensor:
+        """Writes [B, K, T] ids, padded with END, as [B, K] texts in ordinary letter case.
+
+        Id `size + n` is the nth of its row's [B, W] `outsiders`, as it was written.
+        """
         before = tf.pad(ids, [[0, 0], [0, 0], [1, 0]], constant_values=START)[..., :-1]
         opening = tf.reduce_any(tf.equal(before[..., None], self._opens_sentence), axis=-1)
-        return detokenize(tf.gather(self._spellings, tf.where(opening, ids + self.size, ids)))
+        inside = tf.minimum(ids, self.size - 1)
+        tokens = tf.gather(self._spellings, tf.where(opening, inside + self.size, inside))
+        if outsiders is not None:
+            places = tf.clip_by_value(ids - self.size, 0, tf.shape(outsiders)[1] - 1)
+            tokens = tf.where(ids < self.size, tokens, tf.gather(outsiders, places, batch_dims=1))
+        return detokenize(tokens)
 
     def log_frequencies(self) -> np.ndarray:
         """[V] log-probabilities of the ids with nothing else known. END and UNKNOWN are guesses."""

@@ -2,17 +2,17 @@
 
 import contextlib
 import fcntl
-import hashlib
+import logging
 from collections.abc import Iterator
-
-import tensorflow as tf
+from pathlib import Path
 
 from seq2seq_ctx.config.schema import Config
 from seq2seq_ctx.config.settings import entries
-from seq2seq_ctx.data.corpus import Conversations
 from seq2seq_ctx.errors import ConfigError, DataError, ModelError
 from seq2seq_ctx.inference import files
 from seq2seq_ctx.inference.folder import ModelFolder
+
+_log = logging.getLogger(__name__)
 
 
 @contextlib.contextmanager
@@ -38,17 +38,28 @@ def require_same_model(folder: ModelFolder, config: Config, way_out: str, prefix
         raise ConfigError(f"{folder.path} holds another model: {'; '.join(changes)}. {way_out}")
 
 
-def require_same_data(folder: ModelFolder, part: str, train: Conversations) -> None:
-    """Records the training split's hash on the first run, and compares it on later ones."""
-    hashed = hashlib.sha256(train.turns.row_splits.numpy().tobytes())
-    for texts in (train.turns.values, train.acts.values):
-        hashed.update(tf.strings.reduce_join(texts, separator="\0").numpy())
-    digest = hashed.hexdigest()
-    path = folder.checkpoint_file(part).with_suffix(".data.json")
-    if not folder.checkpoint_file(part).exists():
-        files.write_json(path, digest)
-    elif files.read_json(path) != digest:
+def record_data(folder: ModelFolder, part: str, digest: str) -> None:
+    files.write_json(_digest_file(folder, part), digest)
+
+
+def require_same_data(folder: ModelFolder, part: str, digest: str, name: str) -> None:
+    if (
+        folder.checkpoint_file(part).exists()
+        and files.read_json(_digest_file(folder, part)) != digest
+    ):
         raise DataError(
-            f"The {part} in {folder.path} was trained on other data than this. "
+            f"The {part} in {folder.path} was trained on other data than {name} holds now. "
             "Restore that data, or choose another --output_dir."
         )
+
+
+def is_archived(folder: ModelFolder, part: str) -> bool:
+    """Weights whose checkpoint was deleted cannot be trained on, and must not be overwritten."""
+    archived = folder.weights_file(part).exists() and not folder.checkpoint_file(part).exists()
+    if archived:
+        _log.info("The %s is trained and has no checkpoint to resume, so it stays as it is.", part)
+    return archived
+
+
+def _digest_file(folder: ModelFolder, part: str) -> Path:
+    return folder.checkpoint_file(part).with_suffix(".data.json")

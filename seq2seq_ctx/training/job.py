@@ -1,28 +1,16 @@
-"""The whole job: prepare the data, train the act classifier, freeze it, train the reply model."""
+"""The whole job: prepare the data, train the classifiers, freeze them, train the reply model."""
 
-import logging
+import dataclasses
+from pathlib import Path
 from typing import Any
 
-import keras
-import numpy as np
 import tensorflow as tf
 
-from seq2seq_ctx.config.schema import Config
-from seq2seq_ctx.corpora.dialogue import ACTS
+from seq2seq_ctx.config.schema import LABELLED_CORPORA, Config
 from seq2seq_ctx.data import corpus
-from seq2seq_ctx.data.corpus import Conversations
-from seq2seq_ctx.errors import ConfigError
+from seq2seq_ctx.errors import ConfigError, UserError
 from seq2seq_ctx.inference.folder import CLASSIFIER, GENERATOR, ModelFolder
-from seq2seq_ctx.models.act_classifier import ActClassifier
-from seq2seq_ctx.models.seq2seq import DialogueSeq2Seq
-from seq2seq_ctx.text.vocabulary import Vocabulary, count_words
-from seq2seq_ctx.training import guards, tasks
-from seq2seq_ctx.training.progress import Budget
-from seq2seq_ctx.training.trainer import Trainer
-
-_COUNTING_BATCH = 50_000
-
-_log = logging.getLogger(__name__)
+from seq2seq_ctx.training import classifying, generating, guards
 
 
 def train(config: Config, strategy: tf.distribute.Strategy | None = None) -> dict[str, Any]:
@@ -31,111 +19,82 @@ def train(config: Config, strategy: tf.distribute.Strategy | None = None) -> dic
         raise ConfigError("output_dir is not set. Name the model folder with --output_dir.")
     folder, strategy = ModelFolder(config.output_dir), strategy or tf.distribute.get_strategy()
     replying = config.model == "DialogueSeq2Seq"
-    # A reply model depends on the exact classifier that it began with.
-    frozen = _has_begun(folder, GENERATOR)
-    if _has_begun(folder, CLASSIFIER):
+    if config.init_from:
+        config = _fine_tuning(config, folder)
+    if folder.has_begun(CLASSIFIER):
         guards.require_same_model(folder, config, "Choose another --output_dir.")
     elif folder.manifest.exists():
         folder.read_config()  # refuses to overwrite another program's model.json
-    needed = [] if frozen or config.context_model else [config.act_corpus]
-    corpus.prepare(config, needed + ([config.dialogue_corpus] if replying else []))
+
+    # A reply model depends on the exact classifiers that it began with.
+    frozen = folder.has_begun(GENERATOR)
+    extras = [_extra_context(config, name) for name in config.extra_contexts]
+    surplus = len(folder.extra_contexts()) - len(extras)
+    if surplus > 0 or (frozen and surplus):
+        raise ConfigError(
+            f"{folder.path} holds another model: it has {len(folder.extra_contexts())} "
+            f"extra_contexts, not {len(extras)}. Choose another --output_dir."
+        )
+    unmade = [each for each in (config, *extras) if not frozen and not each.context_model]
+    corpus.prepare(
+        config, [each.act_corpus for each in unmade] + [config.dialogue_corpus] * replying
+    )
+    dialogues = generating.checked_data(folder, config) if replying else None
 
     with guards.sole_trainer(folder):
-        folder.write_config(config)
-        if not frozen and config.context_model:
-            _copy_classifier(ModelFolder(config.context_model), folder, config)
-        elif not frozen:
-            _train_classifier(folder, config, strategy)
-        if replying:
-            _train_generator(folder, config, strategy)
+        try:
+            classifying.provide(folder, config, strategy, frozen)
+            for number, extra in enumerate(extras, start=1):
+                classifying.provide(folder.extra_context(number), extra, strategy, frozen)
+            if dialogues:
+                generating.train(folder, config, dialogues, strategy)
+        except tf.errors.ResourceExhaustedError as error:
+            cause = error.message.strip().splitlines()[-1]
+            raise UserError(f"Out of memory or disk space: {cause}") from error
     return folder.read_summary()
 
 
-def _has_begun(folder: ModelFolder, part: str) -> bool:
-    return folder.checkpoint_file(part).exists() or folder.weights_file(part).exists()
-
-
-def _is_archived(folder: ModelFolder, part: str) -> bool:
-    """Weights whose checkpoint was deleted cannot be trained on, and must not be overwritten."""
-    archived = folder.weights_file(part).exists() and not folder.checkpoint_file(part).exists()
-    if archived:
-        _log.info("The %s is trained and has no checkpoint to resume, so it stays as it is.", part)
-    return archived
-
-
-def _budget(config: Config, epochs: float) -> Budget:
-    return Budget(epochs, config.train_steps, config.train_minutes)
-
-
-def _vocabulary(folder: ModelFolder, part: str, train: Conversations, size: int) -> Vocabulary:
-    guards.require_same_data(folder, part, train)
-    if not folder.checkpoint_file(part).exists():
-        texts = train.turns.values
-        batches = (texts[i : i + _COUNTING_BATCH] for i in range(0, len(texts), _COUNTING_BATCH))
-        folder.write_words(part, count_words(batches, size))
-    return Vocabulary(folder.read_words(part))
-
-
-def _copy_classifier(source: ModelFolder, folder: ModelFolder, config: Config) -> None:
-    way_out = "Set the same in model_params, or leave out --context_model."
-    guards.require_same_model(source, config, way_out, prefix="model_params.classifier.")
-    if folder.checkpoint_file(CLASSIFIER).exists():
+def _fine_tuning(config: Config, folder: ModelFolder) -> Config:
+    """The trained model's classifiers come with it."""
+    source = ModelFolder(str(config.init_from))
+    if source.path.resolve() == folder.path.resolve():
+        raise ConfigError("--init_from is also the output_dir. Give the new model its own.")
+    if (
+        config.context_model
+        or config.extra_contexts
+        or config.labels
+        or config.model == "ActClassifier"
+    ):
         raise ConfigError(
-            f"{folder.path} has trained its own classifier. Leave out --context_model."
+            "--init_from fine-tunes a reply model and keeps its classifiers. Leave out "
+            "--context_model, --extra_contexts and --labels."
         )
-    classifier = source.load_classifier()
-    folder.write_words(CLASSIFIER, classifier.vocabulary.words)
-    folder.save_weights(classifier)
-    summary = source.read_summary()
-    folder.update_summary({key: summary[key] for key in summary if key.startswith("act_")})
+    guards.require_same_model(
+        source, config, "Give the config that it was trained with.", "model_params."
+    )
+    extras = tuple(str(each.path) for each in source.extra_contexts())
+    return dataclasses.replace(config, context_model=str(source.path), extra_contexts=extras)
 
 
-def _train_classifier(
-    folder: ModelFolder, config: Config, strategy: tf.distribute.Strategy
-) -> None:
-    if _is_archived(folder, CLASSIFIER):
-        return
-    settings, splits = config.params.classifier, corpus.load(config, config.act_corpus)
-    vocabulary = _vocabulary(folder, CLASSIFIER, splits["train"], settings.vocab_size)
-    keras.utils.set_random_seed(config.tf_random_seed)
-    with strategy.scope():
-        model = ActClassifier(settings, vocabulary)
-    trainer = Trainer(tasks.act_task(model, splits), folder, config, strategy)
-    alone = config.model == "ActClassifier"
-    trainer.run(_budget(config, settings.train_epochs) if alone else Budget(settings.train_epochs))
-
-    test = tasks.act_meter(folder.load_classifier(), splits["test"])()
-    counts = np.sum([tasks.act_counts(split) for split in splits.values()], axis=0)
-    folder.update_summary({
-        "act_test_accuracy": test["accuracy"],
-        "act_test_mean_recall": test["mean_recall"],
-        "act_train_seconds": trainer.progress.seconds,
-        "act_counts": {act: int(counts[index]) for index, act in enumerate(ACTS)},
-        "act_test_confusion": test["confusion"],
-        "act_curve": trainer.progress.curve,
-    })  # fmt: skip
-
-
-def _train_generator(folder: ModelFolder, config: Config, strategy: tf.distribute.Strategy) -> None:
-    if _is_archived(folder, GENERATOR):
-        return
-    splits = corpus.load(config, config.dialogue_corpus, ("train", "dev"))
-    vocabulary = _vocabulary(folder, GENERATOR, splits["train"], config.params.vocab_size)
-    classifier = folder.load_classifier()
-    keras.utils.set_random_seed(config.tf_random_seed)
-    with strategy.scope():
-        model = DialogueSeq2Seq(config.params, vocabulary)
-    trainer = Trainer(tasks.reply_task(model, classifier, splits, config), folder, config, strategy)
-    trainer.run(_budget(config, config.train_epochs))
-
-    progress = trainer.progress
-    folder.update_summary({
-        "dev_perplexity": progress.best()["dev_perplexity"],
-        "dev_unknown_share": progress.best()["dev_unknown_share"],
-        "target_tokens_per_second": progress.units / progress.seconds,
-        "train_seconds": progress.seconds,
-        "steps": progress.step,
-        "best_step": progress.best()["step"],
-        "epochs": progress.epochs,
-        "curve": progress.curve,
-    })  # fmt: skip
+def _extra_context(config: Config, name: str) -> Config:
+    """The config of one more classifier: of a model folder, a known corpus or a user's table."""
+    if name not in LABELLED_CORPORA and ModelFolder(name).manifest.exists():
+        return dataclasses.replace(
+            ModelFolder(name).read_config(), model="ActClassifier", context_model=name
+        )
+    if name not in LABELLED_CORPORA and not Path(name).expanduser().exists():
+        raise ConfigError(
+            f"extra_contexts has {name}, which is no file or folder, and none of "
+            f"{', '.join(LABELLED_CORPORA)}."
+        )
+    classifier = dataclasses.replace(config.params.classifier, history=0)
+    return dataclasses.replace(
+        config,
+        model="ActClassifier",
+        act_corpus=name if name in LABELLED_CORPORA else "own",
+        labels=None if name in LABELLED_CORPORA else name,
+        context_model=None,
+        train_steps=None,
+        train_minutes=None,
+        params=dataclasses.replace(config.params, classifier=classifier),
+    )

@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 from tqdm import tqdm
 
+_ENOUGH_STEPS, _MOST_EPOCHS = 600, 100
+
 
 class Budget(NamedTuple):
     """How long to train. Steps and minutes replace epochs; with both, the first reached counts."""
 
-    epochs: float
+    epochs: float | None  # None is two, or more of a corpus too small to learn in two
     steps: int | None = None
     minutes: float | None = None
 
@@ -52,7 +54,8 @@ class Progress:
     def share_of(self, budget: Budget) -> float:
         shares = [self.step / budget.steps] if budget.steps else []
         shares += [self.seconds / 60 / budget.minutes] if budget.minutes else []
-        return max(shares, default=self.epochs / budget.epochs)
+        enough = min(self.epochs / 2, max(self.step / _ENOUGH_STEPS, self.epochs / _MOST_EPOCHS))
+        return max(shares, default=self.epochs / budget.epochs if budget.epochs else enough)
 
     def best(self) -> dict[str, Any]:
         return min(self.curve, key=lambda point: point["dev_loss"])

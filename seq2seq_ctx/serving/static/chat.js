@@ -9,7 +9,7 @@ const settings = fetch("settings.json").then((response) => response.json());
 let turns = [];
 
 async function predict(signature, instance) {
-  const response = await fetch((await settings).predict, {
+  const response = await fetch(`${(await settings).route}:predict`, {
     method: "POST",
     headers: { "Content-Type": "application/json" },
     body: JSON.stringify({ signature_name: signature, instances: [instance] }),
@@ -21,10 +21,11 @@ async function predict(signature, instance) {
 
 function requestReply(dialogue) {
   const decoding = byId("decoding").value;
-  if (decoding === "sample") {
-    return predict("sample", { dialogue, seed: Math.floor(Math.random() * 2 ** 31) });
-  }
-  return predict(decoding === "default" ? "nbest" : decoding, { dialogue });
+  const act = byId("act").value;
+  const instance = { dialogue };
+  if (decoding === "sample") instance.seed = Math.floor(Math.random() * 2 ** 31);
+  if (!act) return predict(decoding === "default" ? "nbest" : decoding, instance);
+  return predict(decoding === "default" ? "steer" : `steer_${decoding}`, { ...instance, act });
 }
 
 function addTurn(speaker, text, act) {
@@ -71,11 +72,14 @@ function fillAttention(table, { prompt_tokens, reply_tokens, weights }) {
 async function send(text) {
   const conversation = turns;
   const dialogue = [...turns, text].slice(-TURNS_SENT).join("\n");
-  const [tag, answer] = await Promise.all([predict("tag", { text }), requestReply(dialogue)]);
+  const [tags, answer] = await Promise.all([
+    predict("tag_turns", { dialogue }),
+    requestReply(dialogue),
+  ]);
   const attention = await predict("attention", { dialogue, reply: answer.reply });
   if (conversation !== turns) return; // Reset was pressed meanwhile
   turns.push(text, answer.reply);
-  addTurn("you", text, tag.act);
+  addTurn("you", text, tags.act.findLast(Boolean));
   const details = fromTemplate("details");
   fillAlternatives(details.querySelector(".alternatives tbody"), answer);
   fillAttention(details.querySelector(".attention"), attention);
@@ -87,7 +91,7 @@ async function send(text) {
 byId("composer").addEventListener("submit", async (event) => {
   event.preventDefault();
   const input = byId("message");
-  const text = input.value.trim();
+  const text = input.value.replaceAll("\t", " ").trim(); // a tab would name a speaker
   if (!text) return;
   input.value = "";
   input.focus();
@@ -110,7 +114,9 @@ byId("reset").addEventListener("click", () => {
   byId("message").focus();
 });
 
-settings.then(({ model, decoding }) => {
+settings.then(async ({ model, route, decoding }) => {
   byId("model").textContent = model;
   byId("decoding").value = decoding;
+  const { metadata } = await (await fetch(`${route}/metadata`)).json();
+  byId("act").hidden = !metadata?.signature_def.signature_def.steer;
 });

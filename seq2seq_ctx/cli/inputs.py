@@ -1,0 +1,40 @@
+"""What infer and tag read: lines of plain text, or conversations in any format that train reads."""
+
+import argparse
+import logging
+import sys
+
+from seq2seq_ctx.corpora import own, sources
+from seq2seq_ctx.corpora.dialogue import Found
+from seq2seq_ctx.corpora.lines import read_lines
+
+_log = logging.getLogger(__name__)
+
+
+def add_flags(parser: argparse.ArgumentParser, each_line: str) -> None:
+    given = parser.add_mutually_exclusive_group()
+    given.add_argument(
+        "file",
+        nargs="?",
+        default="-",
+        help=f"A text file with {each_line} on each line; by default, standard input. "
+        "A table, JSON or subtitles are read as --dialogues.",
+    )
+    given.add_argument("--dialogues", help="Conversations: a file, folder or glob, as for train.")
+    parser.add_argument("--encoding", default="utf-8", help="The input's encoding.")
+
+
+def read(flags: argparse.Namespace) -> list[Found]:
+    """In plain text each line is a conversation, blank or not, so that output lines up with it."""
+    if flags.dialogues or flags.file.lower().removesuffix(".gz").endswith(own.STRUCTURED):
+        dropped = sources.Dropped()
+        found = list(own.read_conversations(flags.dialogues or flags.file, flags.encoding, dropped))
+        for line in dropped.report():
+            _log.warning("Left out %s", line)
+        return found
+    if flags.file == "-":
+        lines = list(read_lines(sys.stdin.buffer, flags.encoding, "standard input"))
+    else:
+        with sources.opened(flags.file) as files:
+            lines = [line for file in files for line in file.lines(flags.encoding)]
+    return [Found(flags.file, line.split("\t")) for line in lines]

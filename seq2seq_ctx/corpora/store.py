@@ -1,0 +1,104 @@
+"""A user's corpus, read once into SQLite, so that training can draw from it at random on disk."""
+
+import contextlib
+import hashlib
+import json
+import os
+import re
+import sqlite3
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from seq2seq_ctx.corpora import own, sources
+from seq2seq_ctx.corpora.dialogue import SPLITS, Dialogue, Found
+from seq2seq_ctx.corpora.sources import Dropped
+from seq2seq_ctx.errors import DataError
+
+HELD_OUT_SHARE, MOST_HELD_OUT = 0.05, 4000  # conversations, for each of dev and test
+
+Cleaner = Callable[[Found, Dropped], Iterator[Found]]
+
+_SPACING_AND_QUOTES = re.compile(r"[\s'\"‘’“”]+")
+
+
+class Store:
+    """`facts` holds each split's size and turns, a hash of the contents, and what was dropped."""
+
+    def __init__(self, path: Path) -> None:
+        # The open connection keeps reading this file even if another run replaces it.
+        self._database = sqlite3.connect(path, check_same_thread=False)
+        self.facts = json.loads(self._database.execute("SELECT facts FROM facts").fetchone()[0])
+
+    def read(self, split: str, numbers: Iterable[int]) -> list[Dialogue]:
+        query = f"SELECT body FROM {split} JOIN found ON found.rowid = id WHERE {split}.rowid = ?"
+        rows = (self._database.execute(query, [int(n) + 1]).fetchone()[0] for n in numbers)
+        return [Dialogue(split, *json.loads(row)) for row in rows]
+
+
+def open_store(pattern: str, encoding: str, clean: Cleaner, cache_dir: Path) -> Store:
+    """The cache is used only while the files' bytes, and this code's, are what they were."""
+    digest = hashlib.sha256(encoding.encode())
+    for file in [*sources.find_files(pattern), *sorted(Path(__file__).parent.glob("*.py"))]:
+        with file.open("rb") as content:
+            digest.update(os.fsencode(file.name) + hashlib.file_digest(content, "sha256").digest())
+    key = os.fsencode(f"{clean.__name__} {Path(pattern).expanduser().absolute()}")
+    path = cache_dir / f"{hashlib.sha256(key).hexdigest()[:16]}.sqlite"
+    with contextlib.suppress(sqlite3.DatabaseError):
+        if path.exists() and (store := Store(path)).facts["files"] == digest.hexdigest():
+            return store
+    cache_dir.mkdir(parents=True, exist_ok=True, mode=0o700)
+    with tempfile.TemporaryDirectory(dir=cache_dir) as staging:
+        try:
+            with contextlib.closing(sqlite3.connect(Path(staging) / "new")) as database, database:
+                facts = _fill(database, pattern, encoding, clean) | {"files": digest.hexdigest()}
+                database.execute("CREATE TABLE facts AS SELECT ? AS facts", [json.dumps(facts)])
+        except sqlite3.OperationalError as error:
+            raise DataError(f"Cannot prepare {pattern} in {cache_dir}: {error}.") from error
+        (Path(staging) / "new").replace(path)
+    return Store(path)
+
+
+def _fill(
+    database: sqlite3.Connection, pattern: str, encoding: str, clean: Cleaner
+) -> dict[str, Any]:
+    """A conversation's split follows from its words alone, so copies of it share one."""
+    dropped, contents = Dropped(), hashlib.sha256()
+
+    def rows() -> Iterator[tuple[int, int, str]]:
+        for found in own.read_conversations(pattern, encoding, dropped):
+            words = _SPACING_AND_QUOTES.sub("", "\0".join(found.turns)).lower().encode()
+            lot = int.from_bytes(hashlib.sha256(words).digest()[:7])
+            for part in clean(found, dropped):
+                body = json.dumps([part.turns, part.labels, part.speakers], ensure_ascii=False)
+                contents.update(body.encode())
+                yield lot, len(part.turns), body
+
+    database.execute("PRAGMA journal_mode = OFF")
+    database.execute("CREATE TABLE found (lot, turns, body)")
+    database.executemany("INSERT INTO found VALUES (?, ?, ?)", rows())
+    (count,) = database.execute("SELECT COUNT(DISTINCT lot) FROM found").fetchone()
+    if count < 2:
+        raise DataError(
+            f"{pattern} has {count} usable conversations, but training and its dev split need at "
+            "least two different ones. In plain text a blank line separates them, and in a table "
+            "a conversation_id." + "".join(f" Left out: {line}." for line in dropped.report())
+        )
+    held_out = min(int(count * HELD_OUT_SHARE), MOST_HELD_OUT)
+    lowest = database.execute(
+        "SELECT DISTINCT lot FROM found ORDER BY lot LIMIT ?", [2 * held_out + 2]
+    )
+    lots = [lot for (lot,) in lowest]
+    test, train = lots[max(1, held_out)], lots[max(1, 2 * held_out)]
+    bounds = {"dev": (0, test), "test": (test, train), "train": (train, 1 << 56)}
+    facts: dict[str, Any] = {"contents": contents.hexdigest(), "dropped": dropped.report()}
+    for split in SPLITS:
+        database.execute(
+            f"CREATE TABLE {split} AS SELECT rowid AS id, turns FROM found "
+            "WHERE lot >= ? AND lot < ? ORDER BY rowid",
+            bounds[split],
+        )
+        size, turns = database.execute(f"SELECT COUNT(*), TOTAL(turns) FROM {split}").fetchone()
+        facts[split] = {"size": size, "turns": int(turns)}
+    return facts

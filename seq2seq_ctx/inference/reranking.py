@@ -1,0 +1,44 @@
+"""Puts the replies that search found into a better order than their likelihood's."""
+
+import tensorflow as tf
+
+from seq2seq_ctx.config.decoding import Decoding
+from seq2seq_ctx.decoding.search import Hypotheses, best_first, length_penalty
+from seq2seq_ctx.inference.tagging import tag
+from seq2seq_ctx.models.act_classifier import ActClassifier
+from seq2seq_ctx.models.seq2seq import DialogueSeq2Seq
+from seq2seq_ctx.text.featurizer import ANY_ACT, Prompt
+from seq2seq_ctx.text.sequences import Sequences
+
+_CUT_OFF_COST = 100.0
+_WRONG_ACT_COST = 1000.0
+
+
+def prefer_specific(
+    found: Hypotheses, model: DialogueSeq2Seq, prompts: Prompt, decoding: Decoding
+) -> Hypotheses:
+    """Maximum mutual information (Li et al. 2016): marks down what fits any prompt."""
+    count = tf.size(found.lengths)
+    blank = model.encode(prompts.take([0]).blanked(tf.constant([True])).take([0]))
+    encoding = tf.nest.map_structure(
+        lambda x: None if x is None else tf.gather(x, tf.zeros([count], tf.int32)), blank
+    )
+    lengths = tf.minimum(found.lengths + 1, tf.shape(found.ids)[2])
+    replies = Sequences(model.known(tf.reshape(found.ids, [count, -1])), tf.reshape(lengths, [-1]))
+    anywhere = tf.reduce_sum(model.log_probs(encoding, replies), axis=1)
+    anywhere = tf.reshape(anywhere, [-1, decoding.width])
+    anywhere /= length_penalty(found.lengths, decoding.length_penalty)
+    # Subtracting would also forgive a reply for being cut off in mid-sentence.
+    cut_off = _CUT_OFF_COST * tf.cast(found.lengths == decoding.max_length, tf.float32)
+    scores = found.scores - decoding.generic_penalty * anywhere - cut_off
+    return best_first(found._replace(scores=scores))
+
+
+def prefer_act(
+    found: Hypotheses, texts: tf.Tensor, tagger: ActClassifier, wanted: tf.Tensor
+) -> Hypotheses:
+    """Puts first those of the [B, K] `texts` that the tagger gives the [B] acts wanted."""
+    probabilities = tag(tagger, tf.reshape(texts, [-1]))["probabilities"]
+    acts = tf.reshape(tf.argmax(probabilities, 1, tf.int32), [-1, found.scores.shape[1]])
+    wrong = (acts != wanted[:, None]) & (wanted != ANY_ACT)[:, None]
+    return best_first(found._replace(scores=found.scores - tf.where(wrong, _WRONG_ACT_COST, 0.0)))

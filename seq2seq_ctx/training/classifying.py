@@ -1,0 +1,97 @@
+"""Puts a classifier in a model folder, by training one or by copying one."""
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from seq2seq_ctx.config.schema import Config
+from seq2seq_ctx.corpora.dialogue import ACTS
+from seq2seq_ctx.data import corpus
+from seq2seq_ctx.data.dialogues import Conversations
+from seq2seq_ctx.errors import ConfigError, DataError
+from seq2seq_ctx.inference.folder import CLASSIFIER, ModelFolder
+from seq2seq_ctx.models.act_classifier import ActClassifier
+from seq2seq_ctx.text.vocabulary import Vocabulary, count_words
+from seq2seq_ctx.training import guards, tasks
+from seq2seq_ctx.training.progress import Budget
+from seq2seq_ctx.training.trainer import Trainer
+
+MAX_LABELS = 1000
+
+
+def provide(
+    folder: ModelFolder, config: Config, strategy: tf.distribute.Strategy, frozen: bool
+) -> None:
+    """A `frozen` classifier is only checked against what the config now names."""
+    if config.context_model:
+        _copy(ModelFolder(config.context_model), folder, config, frozen)
+    elif frozen and not config.labels:
+        guards.require_same_model(folder, config, "Choose another --output_dir.", "act_corpus")
+    else:
+        splits = corpus.load_labelled(config)
+        digest = "".join(split.digest() for split in splits.values())
+        guards.require_same_data(folder, CLASSIFIER, digest, config.labels or config.act_corpus)
+        if not frozen and not guards.is_archived(folder, CLASSIFIER):
+            guards.record_data(folder, CLASSIFIER, digest)
+            _train(folder, config, splits, strategy)
+
+
+def _copy(source: ModelFolder, folder: ModelFolder, config: Config, frozen: bool) -> None:
+    way_out = "Set the same in model_params, or leave out --context_model."
+    guards.require_same_model(source, config, way_out, prefix="model_params.classifier.")
+    classifier = source.load_classifier()
+    if frozen or folder.checkpoint_file(CLASSIFIER).exists():
+        pairs = zip(classifier.weights, folder.load_classifier().weights, strict=False)
+        if not all(np.array_equal(ours.numpy(), theirs.numpy()) for ours, theirs in pairs):
+            raise ConfigError(
+                f"{folder.path} began with another classifier than that of {source.path}. "
+                "Choose another --output_dir."
+            )
+        return
+    folder.write_config(config)
+    folder.write_words(CLASSIFIER, classifier.vocabulary.words)
+    folder.save_weights(classifier)
+    summary = source.read_summary()
+    folder.update_summary({key: summary[key] for key in summary if key.startswith("act_")})
+
+
+def _labels(config: Config, splits: dict[str, Conversations]) -> list[str]:
+    if config.act_corpus in ("swda", "demo"):
+        return list(ACTS)
+    labels = sorted(
+        {act.decode() for split in splits.values() for act in split.acts.values.numpy()}
+    )
+    if not 2 <= len(labels) <= MAX_LABELS:
+        raise DataError(f"{config.labels} has {len(labels)} labels, but needs 2 to {MAX_LABELS}.")
+    return labels
+
+
+def _train(
+    folder: ModelFolder,
+    config: Config,
+    splits: dict[str, Conversations],
+    strategy: tf.distribute.Strategy,
+) -> None:
+    settings, labels = config.params.classifier, _labels(config, splits)
+    folder.write_config(config)
+    if not folder.has_begun(CLASSIFIER):
+        folder.write_words(CLASSIFIER, count_words(splits["train"].texts(), settings.vocab_size))
+    vocabulary = Vocabulary(folder.read_words(CLASSIFIER))
+    keras.utils.set_random_seed(config.tf_random_seed)
+    with strategy.scope():
+        model = ActClassifier(settings, vocabulary, labels)
+    trainer = Trainer(tasks.act_task(model, splits), folder, config, strategy)
+    if config.model == "ActClassifier":
+        trainer.run(Budget(settings.train_epochs, config.train_steps, config.train_minutes))
+    else:
+        trainer.run(Budget(settings.train_epochs))
+
+    tested = splits["test"].turns.nrows() > 0
+    test = tasks.act_meter(folder.load_classifier(), splits["test"])() if tested else {}
+    counts = np.sum([tasks.act_counts(model, split) for split in splits.values()], axis=0)
+    folder.update_summary({
+        **{f"act_test_{name}": value for name, value in test.items()},
+        "act_train_seconds": trainer.progress.seconds,
+        "act_counts": {act: int(counts[index]) for index, act in enumerate(labels)},
+        "act_curve": trainer.progress.curve,
+    })  # fmt: skip

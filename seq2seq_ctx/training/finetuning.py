@@ -1,0 +1,66 @@
+"""Starts a reply model from a trained one, whose vocabulary makes room for the new corpus's."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from seq2seq_ctx.inference.folder import named_weights
+from seq2seq_ctx.layers.basic import Dense
+from seq2seq_ctx.models.seq2seq import DialogueSeq2Seq
+from seq2seq_ctx.text.normalize import fold_case
+from seq2seq_ctx.text.vocabulary import FIRST_WORD, UNKNOWN, Word
+
+
+def merged_words(old: Sequence[Word], new: Sequence[Word], most: int) -> list[Word]:
+    """Ranks the words of both corpora as if the two were of one size."""
+    weight = max(1, sum(word.frequency for word in old) // sum(word.frequency for word in new))
+    frequencies: Counter[bytes] = Counter()
+    spellings = {}
+    for words, times in ((old, 1), (new, weight)):
+        for folded, word in zip(_folded(words).numpy(), words, strict=True):
+            frequencies[folded] += times * word.frequency
+            if folded not in spellings or not word.spelling.islower():
+                spellings[folded] = word.spelling
+    return [Word(spellings[folded], count) for folded, count in frequencies.most_common(most)]
+
+
+def transfer(old: DialogueSeq2Seq, new: DialogueSeq2Seq) -> None:
+    """Copies every weight; those of words are matched by spelling.
+
+    A word that is new, or has moved to another part of the adaptive softmax, starts there from
+    its frequency alone.
+    """
+    found = old.vocabulary.table.lookup(_folded(new.vocabulary.words)).numpy()
+    old_ids = np.concatenate([np.arange(FIRST_WORD), np.where(found == UNKNOWN, -1, found)])
+    by_word: list[keras.layers.Layer] = [new.embedding, new.softmax.head, *new.softmax.tails]
+    trained, skipped = named_weights(old), {w.path for layer in by_word for w in layer.weights}
+    for name, weight in named_weights(new).items():
+        if name in trained and name not in skipped:
+            weight.assign(trained[name])
+
+    table = new.embedding.table.numpy()
+    table[old_ids >= 0] = old.embedding.table.numpy()[old_ids[old_ids >= 0]]
+    new.embedding.table.assign(table)
+
+    # The head's columns are its words, and then one for each tail.
+    in_head = old_ids[: new.softmax.head_size]
+    clusters = old.softmax.head_size + np.arange(len(new.softmax.tails))
+    columns = np.concatenate([np.where(in_head < old.softmax.head_size, in_head, -1), clusters])
+    _copy_columns(old.softmax.head, new.softmax.head, columns)
+    tails = zip(old.softmax.tails, new.softmax.tails, new.softmax.ranges, strict=False)
+    for source, target, (start, stop) in tails:
+        _copy_columns(source, target, old_ids[start:stop] - start)
+
+
+def _copy_columns(source: Dense, target: Dense, columns: np.ndarray) -> None:
+    present = (columns >= 0) & (columns < source.bias.shape[0])
+    columns = np.where(present, columns, 0)
+    target.kernel.assign(source.kernel.numpy()[:, columns] * present)
+    target.bias.assign(np.where(present, source.bias.numpy()[columns], target.bias.numpy()))
+
+
+def _folded(words: Sequence[Word]) -> tf.Tensor:
+    return fold_case(tf.constant([word.spelling for word in words], tf.string))

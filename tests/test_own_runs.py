@@ -1,0 +1,127 @@
+import errno
+import json
+import subprocess
+import time
+
+import numpy as np
+import pytest
+from conftest import CONFIGS, TINY, command, run, tiny_config
+
+import seq2seq_ctx
+from seq2seq_ctx.cli.main import main
+from seq2seq_ctx.config.loader import load_config
+from seq2seq_ctx.errors import DataError
+from seq2seq_ctx.inference import files
+from seq2seq_ctx.inference.export import export
+from seq2seq_ctx.inference.folder import ModelFolder
+from seq2seq_ctx.training.job import train
+
+ANSWERS = {"Ça va?": "Très bien.", "Как дела?": "Хорошо 🙂", "आप कैसे हैं?": "मैं ठीक हूँ।"}
+
+
+@pytest.fixture
+def talks(tmp_path):
+    turns = [[f"{number}.", *pair] for number in range(40) for pair in ANSWERS.items()]
+    lines = [json.dumps({"turns": each}) for each in [*turns, ["Alone."]]]
+    (tmp_path / "talks.jsonl").write_text("\n".join(lines))
+    return tmp_path / "talks.jsonl"
+
+
+def test_inspect_says_what_was_understood(talks, tmp_path, capsys):
+    assert main(["inspect", f"--dialogues={talks}", f"--data_dir={tmp_path}"]) == 0
+    shown = capsys.readouterr().out
+    assert "Conversations: 120, with 360 turns and 240 replies" in shown
+    assert f"none before or after them: 1 (first at {talks}, line 121)" in shown
+    assert "reply: хорошо 🙂" in shown
+
+
+def test_subwords_of_any_script_survive_from_corpus_to_export(talks, tmp_path, classifier_dir):
+    params = {"subwords": True, "vocab_size": 60, "optimizer.learning_rate": 0.02}
+    config = tiny_config(
+        params,
+        dialogues=talks,
+        data_dir=tmp_path,
+        output_dir=tmp_path / "run",
+        context_model=classifier_dir,
+        train_steps=150,
+    )
+    train(config)
+    served = export(tmp_path / "run", tmp_path / "serving", "greedy")
+    stdin = "".join(f"7.\t{prompt}\n" for prompt in ANSWERS)
+    done = run("infer", "--model_dir", served, stdin=stdin, LC_ALL="C")
+    assert done.stdout.splitlines() == list(ANSWERS.values())
+
+    talks.write_text(talks.read_text().replace("39.", "40."))
+    with pytest.raises(DataError, match="other data than .*talks.jsonl"):
+        train(config)
+
+
+def test_fine_tuning_learns_new_words_and_starts_from_the_old_model(talks, tmp_path, model_dir):
+    def tuned(name, steps, rate):
+        params = {"softmax.cutoffs": [100, 300], "softmax.tail_dims": [48, 32]}
+        places = {"dialogues": talks, "data_dir": tmp_path, "init_from": model_dir}
+        config = load_config(
+            str(CONFIGS / "demo.yml"),
+            model_params=params | {"optimizer.learning_rate": rate},
+            train_steps=steps,
+            **{key: str(path) for key, path in (places | {"output_dir": tmp_path / name}).items()},
+        )
+        train(config)
+        return seq2seq_ctx.load(tmp_path / name)
+
+    assert tuned("barely", 1, 1e-9).reply("Hello!").text == "Hello! It is nice to see you."
+    assert tuned("well", 60, 0.008).reply(["3.", "Как дела?"]).text == "Хорошо 🙂"
+
+
+def test_own_labels_serve_as_a_further_context(tmp_path, classifier_dir):
+    rows = [f"I am {w} {n},{w[0].upper()}" for n in range(60) for w in ("happy", "sad")]
+    (tmp_path / "moods.csv").write_text("\n".join(["text,label", *rows]))
+    config = tiny_config(
+        {"classifier.train_epochs": 30, "classifier.optimizer.learning_rate": 0.01},
+        output_dir=tmp_path / "run",
+        data_dir=tmp_path,
+        context_model=classifier_dir,
+        extra_contexts=[str(tmp_path / "moods.csv")],
+        train_steps=2,
+    )
+    train(config)
+    moods = seq2seq_ctx.load(tmp_path / "run" / "contexts" / "1")
+    assert [tag.act for tag in moods.tag(["So sad", "So happy"])] == ["s", "h"]
+    folder = ModelFolder(tmp_path / "run")
+    assert folder.load_generator(folder.load_encoders()).memory.from_context.kernel.shape[0] == 32
+
+
+def test_killed_run_resumes_to_the_same_weights(tmp_path, classifier_dir):
+    params = TINY | {"dropout_ramp_epochs": 0}
+    flags = {"dialogue_corpus": "demo", "context_model": classifier_dir, "train_steps": 100}
+    flags |= {"batch_tokens": 200, "model_params": json.dumps(params)}
+    flags = [f"--{key}={value}" for key, value in flags.items()]
+    checkpoint = tmp_path / "parts" / "checkpoints" / "generator.npz"
+    line = command("train", *flags, "--output_dir", tmp_path / "parts", "--save_checkpoints_secs=0")
+    with subprocess.Popen(line, stderr=subprocess.DEVNULL) as trainer:
+        while not (checkpoint.exists() and files.read_notes(checkpoint)["step"] >= 50):
+            assert trainer.poll() is None
+            time.sleep(0.01)
+        trainer.kill()
+    assert files.read_notes(checkpoint)["step"] < 100
+    for name in ("parts", "whole"):
+        assert main(["train", *flags, f"--output_dir={tmp_path / name}"]) == 0
+    with np.load(checkpoint) as parts, np.load(tmp_path / "whole/checkpoints/generator.npz") as one:
+        for name in set(one) - {"notes"}:
+            np.testing.assert_allclose(parts[name], one[name], atol=1e-6, err_msg=name)
+
+
+def test_full_disk_leaves_the_last_checkpoint(tmp_path, classifier_dir, monkeypatch):
+    def config(steps):
+        return tiny_config(output_dir=tmp_path, context_model=classifier_dir, train_steps=steps)
+
+    def fill_up(file, **_):
+        file.write(b"half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    train(config(2))
+    with monkeypatch.context() as patch:
+        patch.setattr(np, "savez", fill_up)
+        with pytest.raises(OSError, match="No space"):
+            train(config(4))
+    assert [point["step"] for point in train(config(4))["curve"]] == [2, 4]

@@ -1,11 +1,11 @@
-"""One library for each subpackage. Third-party packages come from the Python environment."""
+"""A library for each subpackage, the command and the tests. See CONTRIBUTING.md.
 
-load("@rules_python//python:defs.bzl", "py_binary", "py_library")
+Third-party packages come from the Python that is first on PATH.
+"""
 
 py_library(
     name = "base",
     srcs = [
-        "seq2seq_ctx/__init__.py",
         "seq2seq_ctx/errors.py",
         "seq2seq_ctx/runtime.py",
     ],
@@ -14,13 +14,14 @@ py_library(
 py_library(
     name = "config",
     srcs = glob(["seq2seq_ctx/config/*.py"]),
+    data = glob(["seq2seq_ctx/example_configs/*.yml"]),
     deps = [":base"],
 )
 
 py_library(
     name = "corpora",
     srcs = glob(["seq2seq_ctx/corpora/*.py"]),
-    data = ["seq2seq_ctx/corpora/demo_dialogues.tsv"],
+    data = glob(["seq2seq_ctx/corpora/*.tsv"]),
     deps = [":base"],
 )
 
@@ -30,13 +31,14 @@ py_library(
     deps = [
         ":base",
         ":config",
+        ":corpora",
     ],
 )
 
 py_library(
     name = "data",
     srcs = glob(["seq2seq_ctx/data/*.py"]),
-    data = ["seq2seq_ctx/data/checksums.tsv"],
+    data = glob(["seq2seq_ctx/data/*.tsv"]),
     deps = [
         ":base",
         ":config",
@@ -51,6 +53,7 @@ py_library(
     deps = [
         ":base",
         ":config",
+        ":text",
     ],
 )
 
@@ -60,7 +63,6 @@ py_library(
     deps = [
         ":base",
         ":config",
-        ":corpora",
         ":layers",
         ":text",
     ],
@@ -69,7 +71,7 @@ py_library(
 py_library(
     name = "decoding",
     srcs = glob(["seq2seq_ctx/decoding/*.py"]),
-    data = ["seq2seq_ctx/decoding/profanity.txt"],
+    data = glob(["seq2seq_ctx/decoding/*.txt"]),
     deps = [
         ":base",
         ":config",
@@ -81,7 +83,7 @@ py_library(
 py_library(
     name = "inference",
     srcs = glob(["seq2seq_ctx/inference/*.py"]),
-    data = ["seq2seq_ctx/inference/serving_ops.txt"],
+    data = glob(["seq2seq_ctx/inference/*.txt"]),
     deps = [
         ":base",
         ":config",
@@ -95,10 +97,10 @@ py_library(
 py_library(
     name = "evaluation",
     srcs = glob(["seq2seq_ctx/evaluation/*.py"]),
-    data = [
-        "seq2seq_ctx/evaluation/report.html",
-        "seq2seq_ctx/evaluation/specificity.json",
-    ],
+    data = glob([
+        "seq2seq_ctx/evaluation/*.html",
+        "seq2seq_ctx/evaluation/*.json",
+    ]),
     deps = [
         ":base",
         ":config",
@@ -118,6 +120,7 @@ py_library(
         ":config",
         ":corpora",
         ":data",
+        ":decoding",
         ":evaluation",
         ":inference",
         ":layers",
@@ -129,11 +132,7 @@ py_library(
 py_library(
     name = "serving",
     srcs = glob(["seq2seq_ctx/serving/*.py"]),
-    data = [
-        "seq2seq_ctx/serving/static/chat.css",
-        "seq2seq_ctx/serving/static/chat.html",
-        "seq2seq_ctx/serving/static/chat.js",
-    ],
+    data = glob(["seq2seq_ctx/serving/static/*"]),
     deps = [
         ":base",
         ":inference",
@@ -147,6 +146,7 @@ py_library(
         ":base",
         ":config",
         ":corpora",
+        ":data",
         ":evaluation",
         ":inference",
         ":serving",
@@ -154,9 +154,38 @@ py_library(
     ],
 )
 
+py_library(
+    name = "package",
+    srcs = ["seq2seq_ctx/__init__.py"],
+    deps = [":cli"],
+)
+
 py_binary(
     name = "seq2seq-ctx",
     srcs = ["seq2seq_ctx/__main__.py"],
     main = "seq2seq_ctx/__main__.py",
-    deps = [":cli"],
+    deps = [":package"],
 )
+
+[
+    py_test(
+        name = path[len("tests/"):-len(".py")],
+        size = "large",
+        srcs = glob(["tests/*.py"]),
+        args = [path],
+        data = [
+            "BUILD",
+            "pyproject.toml",
+        ] + glob([
+            "bin/**",
+            "docs/*.md",
+            "example_configs/*",
+            "notebooks/*",
+            "tests/formats/**",
+        ]),
+        legacy_create_init = False,
+        main = "tests/run_pytest.py",
+        deps = [":package"],
+    )
+    for path in glob(["tests/test_*.py"])
+]

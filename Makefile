@@ -5,7 +5,7 @@ DATA_FLAGS := $(if $(MANUAL_DIR),--manual_dir "$(MANUAL_DIR)")
 
 TRAIN := $(BIN)/seq2seq-ctx train $(DATA_FLAGS) --early_stopping_patience 0 --config_paths=example_configs
 
-.PHONY: install demo lint test test-tf220 reproduce
+.PHONY: install demo lint test test-tf220 reproduce bench
 
 install: $(VENV)/installed
 
@@ -34,11 +34,19 @@ test-tf220: install
 	.venv-tf220/bin/pytest
 	SERVING_PYTHON=.venv-tf220/bin/python $(BIN)/pytest tests/test_export.py
 
-# The paper's experiment. The three models share a classifier and a seed, so they see the same
-# batches for the same number of steps. Run it again after an interruption and it carries on.
+# The paper's experiment, and css_plus. The models share a seed, so they see the same replies for
+# the same number of steps. Run it again after an interruption and it carries on.
 reproduce: install
 	$(TRAIN)/css.yml
 	$(TRAIN)/baseline1.yml --context_model runs/css
 	$(TRAIN)/baseline2.yml --context_model runs/css
-	$(BIN)/seq2seq-ctx evaluate --model_dir runs/baseline1,runs/baseline2,runs/css \
+	$(TRAIN)/css_plus.yml
+	$(BIN)/seq2seq-ctx evaluate --model_dir runs/baseline1,runs/baseline2,runs/css_plus,runs/css \
 	    --output_dir report $(DATA_FLAGS) $(if $(PROMPTS),--prompts "$(PROMPTS)")
+
+# Needs runs/css, the three corpora in MANUAL_DIR and an otherwise idle machine.
+bench: install
+	$(BIN)/python benchmarks/interfaces.py runs/css "$(or $(MANUAL_DIR),$(error Set MANUAL_DIR))"
+	$(BIN)/python benchmarks/reply.py runs/css "$(MANUAL_DIR)"
+	$(BIN)/seq2seq-ctx export --model_dir runs/css --export_dir runs/bench_export
+	$(BIN)/python benchmarks/serve.py runs/bench_export "$(MANUAL_DIR)"

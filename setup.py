@@ -11,7 +11,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.11",
     packages=find_packages(include=["seq2seq_ctx*"]),
-    package_data={"": ["*.tsv", "*.txt", "*.json", "*.html", "static/*"]},
+    package_data={"": ["*.tsv", "*.txt", "*.json", "*.html", "static/*", "example_configs/*.yml"]},
     install_requires=[
         "absl-py",
         "aiohttp>=3.10",
@@ -22,6 +22,7 @@ setup(
         "numpy",
         "pyyaml",
         "requests",
+        "sacrebleu>=2",
         "tensorboard",
         "tensorflow>=2.20",
         "tensorflow-datasets>=4.9.9",  # earlier releases look in a cloud bucket by default

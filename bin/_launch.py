@@ -10,7 +10,7 @@ ROOT = Path(__file__).resolve().parent.parent
 def launch(command: str) -> None:
     python = ROOT / ".venv" / "bin" / "python"
     if sys.prefix == sys.base_prefix and python.exists():
-        os.execv(python, [python, *sys.argv])
+        os.execv(python, [python, *sys.orig_argv[1:]])
     sys.path.insert(0, str(ROOT))
     from seq2seq_ctx.cli.main import main
 

@@ -9,8 +9,12 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from seq2seq_ctx import runtime
+from seq2seq_ctx.config.loader import load_config
+from seq2seq_ctx.config.settings import flatten
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from seq2seq_ctx.inference.bot import Bot
 
 
@@ -27,3 +31,37 @@ def load(
     from seq2seq_ctx.inference import loading
 
     return loading.load(path, decoding, model_params or {})
+
+
+def train(config_paths: str = "", **flags: Any) -> dict[str, Any]:
+    """Does what the train command does with these flags. Returns the model's summary.json."""
+    config = load_config(config_paths, **flags)
+    runtime.log_to_stderr()
+    runtime.keep_freed_memory()
+    runtime.import_tensorflow()
+    from seq2seq_ctx.training import job
+
+    return job.train(config)
+
+
+def export(
+    model_dir: str | os.PathLike[str],
+    export_dir: str | os.PathLike[str],
+    decoding: str = "default",
+    model_params: Mapping[str, Any] | None = None,
+) -> os.PathLike[str]:
+    """Does what the export command does. Returns the new version's folder."""
+    runtime.import_tensorflow()
+    from seq2seq_ctx.inference.export import export
+
+    return export(model_dir, export_dir, decoding, flatten(model_params or {}))
+
+
+def curves(*model_dirs: str | os.PathLike[str]) -> "Figure":
+    """A plot of the models' training and dev losses."""
+    runtime.import_tensorflow()
+    from seq2seq_ctx.evaluation.curves import plot_curves
+    from seq2seq_ctx.inference.folder import ModelFolder
+
+    folders = map(ModelFolder, model_dirs)
+    return plot_curves({folder.path.name: folder.read_summary() for folder in folders})

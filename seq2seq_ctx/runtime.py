@@ -2,6 +2,8 @@
 
 import contextlib
 import ctypes
+import importlib.metadata
+import logging
 import os
 import sys
 import tempfile
@@ -13,16 +15,23 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 def import_tensorflow() -> None:
     """Imports TensorFlow without its start-up chatter, unless TF_CPP_MIN_LOG_LEVEL asks for it."""
     os.environ["KERAS_BACKEND"] = "tensorflow"
+    _load_tpu_runtime()
     quiet = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "3"
     with _stderr_held() if quiet else contextlib.nullcontext():
         import tensorflow as tf
 
         tf.config.list_physical_devices()
     if quiet:
-        from absl import logging
+        import absl.logging
 
-        logging.set_verbosity(logging.ERROR)
+        absl.logging.set_verbosity(absl.logging.ERROR)
         tf.get_logger().setLevel("ERROR")
+
+
+def log_to_stderr() -> None:
+    log = logging.getLogger("seq2seq_ctx")
+    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.setLevel(logging.INFO)
 
 
 def keep_freed_memory() -> None:
@@ -30,6 +39,22 @@ def keep_freed_memory() -> None:
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+
+
+def _load_tpu_runtime() -> None:
+    """tensorflow-tpu finds a TPU VM's chips only if these are set before it is imported."""
+    if not any(importlib.metadata.distributions(name="tensorflow-tpu")):
+        return
+    import libtpu
+
+    passes = ("mlir_bridge", "convert_control_to_data_outputs_pass", "merge_control_flow_pass")
+    for name, value in {
+        "PJRT_DEVICE": "TPU",
+        "NEXT_PLUGGABLE_DEVICE_USE_C_API": "true",
+        "TF_PLUGGABLE_DEVICE_LIBRARY_PATH": libtpu.get_library_path(),
+        "TF_XLA_FLAGS": " ".join(f"--tf_mlir_enable_{each}=true" for each in passes),
+    }.items():
+        os.environ.setdefault(name, value)
 
 
 @contextlib.contextmanager

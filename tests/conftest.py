@@ -36,7 +36,6 @@ PLUS = {"copy.window": 8, "copy.num_units": 32, "steering.enabled": True, "class
 
 def tiny_config(model_params=None, **flags):
     defaults = {"dialogue_corpus": "demo", "act_corpus": "demo", "batch_tokens": 200}
-    flags = {key: str(value) if isinstance(value, Path) else value for key, value in flags.items()}
     return load_config(model_params=TINY | (model_params or {}), **defaults | flags)
 
 

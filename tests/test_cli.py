@@ -79,6 +79,7 @@ def test_mistake_gets_one_line(arguments, message):
 
 
 def test_each_command_has_a_script_and_help_needs_no_tensorflow():
-    assert {path.name for path in (ROOT / "bin").glob("[a-z]*")} == set(COMMANDS)
+    scripts = [path for path in (ROOT / "bin").rglob("[a-z]*") if path.is_file()]
+    assert {path.stem for path in scripts if path.suffix in ("", ".py")} == set(COMMANDS)
     script = "import sys, seq2seq_ctx.cli.main; sys.exit('tensorflow' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], cwd=ROOT).returncode == 0

@@ -46,7 +46,7 @@ def test_file_saved_on_windows_with_an_exponent_reads_as_meant(tmp_path):
         ("train_steps: 2.5", "a whole number"),
         ("train_steps: true", "a whole number"),
         ("train_minutes: .nan", "a number"),
-        ("model_params: {context.enabled: 'false'}", "true or false"),
+        ("model_params: {context.enabled: 'maybe'}", "true or false"),
         ("model_params: {softmax.cutoffs: 2000}", "must be a list"),
         ("model_params: {softmax.cutoffs: [9, 5]}", "must rise"),
         ("model_params: {inference.beam_search.chosen_beam: 99}", "chosen_beam is 99"),

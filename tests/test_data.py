@@ -1,4 +1,5 @@
 import collections
+import dataclasses
 import hashlib
 import http.server
 import threading
@@ -16,6 +17,7 @@ from seq2seq_ctx.data import corpus, pipeline
 from seq2seq_ctx.data.batching import Position
 from seq2seq_ctx.data.builders import CornellMovieDialogs, SwitchboardActs
 from seq2seq_ctx.data.dialogues import Conversations, Dialogues
+from seq2seq_ctx.data.layout import Layout
 from seq2seq_ctx.errors import DataError
 from seq2seq_ctx.text.featurizer import Featurizer
 from seq2seq_ctx.text.vocabulary import FIRST_WORD, Vocabulary, Word
@@ -98,12 +100,13 @@ def numbered(monkeypatch):
     def one_hot(tokens):
         return tf.one_hot(tf.reduce_max(vocabulary.encode(tokens), axis=1) - FIRST_WORD, 600)
 
-    def batcher(params=None, **flags):
+    def batcher(params=None, buckets=(), **flags):
         config = tiny_config(
             {"source.blank_share": 0} | (params or {}), **{"batch_tokens": 40} | flags
         )
+        config = dataclasses.replace(config, buckets=buckets)
         featurizer, encoders = (
-            Featurizer(config.params, vocabulary),
+            Featurizer(config.params, vocabulary, vocabulary),
             SimpleNamespace(vectors=one_hot),
         )
         split = Conversations.of([Dialogue("train", each, []) for each in turns])
@@ -144,3 +147,25 @@ def test_each_epoch_holds_every_example_once_in_a_new_order(numbered):
 def test_batch_size_counts_replies(numbered):
     batches = numbered(batch_size=8).endless(0, Position()).take(30)
     assert {len(reply_numbers(batch.examples)) for batch in batches} <= {7, 8}
+
+
+def test_no_batch_crosses_a_bucket(numbered):
+    batcher = numbered(batch_size=8, buckets=(4, 7))
+    for batch in batcher.endless(0, Position()).take(30):
+        assert len({(n >= 4, n >= 7) for n in batch.examples.prompts.source.lengths.numpy()}) == 1
+
+
+def test_workers_see_disjoint_shares_of_each_batch_in_a_few_shapes(numbered):
+    batcher = numbered()
+    layouts = [Layout(), *(Layout(2, range(n, n + 1), fixed_shapes=True) for n in (0, 1))]
+    streams, shapes = [batcher.endless(0, Position(), layout).take(40) for layout in layouts], set()
+    for whole, *shares in zip(*streams, strict=True):
+        rows = [
+            tuple(ids[:length])
+            for replies in (batch.examples.replies for batch in (whole, *shares))
+            for ids, length in zip(*(tensor.numpy() for tensor in replies), strict=True)
+            if length
+        ]
+        assert sorted(rows[: len(rows) // 2]) == sorted(rows[len(rows) // 2 :])
+        shapes |= {str([x.shape for x in tf.nest.flatten(share.examples)]) for share in shares}
+    assert len(shapes) == 1

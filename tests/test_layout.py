@@ -41,9 +41,12 @@ def test_imports_run_one_way():
     assert inference == {"seq2seq_ctx.inference.exported"}
 
 
-def test_build_file_has_a_target_for_each_subpackage():
-    globbed = set(re.findall(r'"seq2seq_ctx/(\w+)/\*\.py"', (ROOT / "BUILD").read_text()))
-    assert globbed == set(ORDER[2:])
+def test_build_file_has_a_target_for_each_subpackage_with_what_it_imports():
+    targets = re.findall(r'name = "(\w+)",.*?\n\)', text := (ROOT / "BUILD").read_text(), re.DOTALL)
+    assert targets[: len(ORDER) - 1] == ["base", *ORDER[2:]]
+    for part in ORDER[2:]:
+        listed = re.findall(r'":(\w+)"', text.partition(f'name = "{part}"')[2].partition("\n)")[0])
+        assert set(listed) - {"base"} == parts_used_by(part) & set(ORDER[2:]) - {part}, part
 
 
 def test_docs_list_every_setting_with_its_default():

@@ -9,15 +9,13 @@ from seq2seq_ctx.corpora.dialogue import ACTS
 from seq2seq_ctx.data.pipeline import reply_examples
 from seq2seq_ctx.inference.folder import named_weights
 from seq2seq_ctx.inference.responder import Responder
-from seq2seq_ctx.layers import recurrence
-from seq2seq_ctx.layers.attention import Memory, MemoryBuilder, attend
 from seq2seq_ctx.layers.basic import Dropout
 from seq2seq_ctx.layers.convolution import MultiWidthCNN
-from seq2seq_ctx.layers.encoder import BidirectionalLSTM
+from seq2seq_ctx.layers.execution import Execution
 from seq2seq_ctx.layers.softmax import AdaptiveSoftmax
 from seq2seq_ctx.models.act_classifier import ActClassifier
 from seq2seq_ctx.models.context import ContextEncoders
-from seq2seq_ctx.models.seq2seq import DialogueSeq2Seq
+from seq2seq_ctx.models.seq2seq import Seq2Seq
 from seq2seq_ctx.text.history import split_turns
 from seq2seq_ctx.text.vocabulary import START, Vocabulary, Word
 
@@ -33,8 +31,8 @@ def numbered_words(count):
 
 def untrained(params):
     config, vocabulary = tiny_config(params).params, numbered_words(200)
-    encoders = ContextEncoders(config, ActClassifier(config.classifier, vocabulary, ACTS))
-    return Responder(DialogueSeq2Seq(encoders, vocabulary), encoders)
+    encoders = ContextEncoders(config, (ActClassifier(config.classifier, vocabulary, ACTS),))
+    return Responder(Seq2Seq(encoders, vocabulary), encoders)
 
 
 def scores(responder, dialogues, replies):
@@ -44,7 +42,7 @@ def scores(responder, dialogues, replies):
 def test_layer_sizes_are_the_papers():
     config = load_config(str(CONFIGS / "css.yml")).params
     classifier = ActClassifier(config.classifier, numbered_words(7), ACTS)
-    models = classifier, DialogueSeq2Seq(ContextEncoders(config, classifier), numbered_words(7))
+    models = classifier, Seq2Seq(ContextEncoders(config, (classifier,)), numbered_words(7))
     shapes = {name: w.shape for model in models for name, w in named_weights(model).items()}
     expected = {
         "cnn_embedding/table": (10, 128),
@@ -99,7 +97,7 @@ def test_fast_gradient_equals_tensorflows_own_and_reaches_every_weight(params):
         found = tape.gradient(loss, [weight.value for weight in model.trainable_weights])
         return [tf.convert_to_tensor(gradient).numpy() for gradient in found]
 
-    fast = gradients(Dropout(tf.constant([0, 0], tf.int64), strength=0.0))
+    fast = gradients(Dropout(tf.constant([0, 0]), strength=0.0))
     for weight, ours, stock in zip(
         model.trainable_weights, fast, gradients(Dropout()), strict=True
     ):
@@ -108,57 +106,11 @@ def test_fast_gradient_equals_tensorflows_own_and_reaches_every_weight(params):
         assert np.abs(stock).max() > 1e-7 or weight.path == "memory_key/bias", weight.path
 
 
-def test_fast_gradient_allows_for_dropout_on_the_readout():
-    shapes = [(12, 9), (4, 2, 2), (2, 3), (2, 3), (2, 3), (2, 5, 3), (2, 5, 3), (2, 1, 5)]
-    kernel, inputs, *rest = operands = [tf.random.normal(shape) for shape in shapes]
-    mask = tf.round(tf.random.uniform([4, 2, 3])) * 2
-
-    def gradients(training):
-        with tf.GradientTape() as tape:
-            tape.watch(operands)
-            state, memory = recurrence.State(*rest[:3]), Memory(*rest[3:])
-            outputs, readouts = recurrence.unroll(kernel, inputs, state, memory, mask, training)
-            loss = tf.reduce_sum(tf.sin(outputs + 2 * readouts))
-        return tape.gradient(loss, operands)
-
-    for ours, stock in zip(gradients(True), gradients(False), strict=True):
-        np.testing.assert_allclose(ours, stock, atol=1e-4)
-
-
-@pytest.mark.filterwarnings("ignore:Layer .* was passed an input with a mask")
-def test_encoder_equals_keras_lstm():
-    encoder, inputs = BidirectionalLSTM(3, 4, "encoder"), tf.random.normal([2, 5, 3])
-    lengths = tf.constant([5, 2])
-    mask = tf.sequence_mask(lengths, 5)
-    stock = keras.layers.Bidirectional(
-        keras.layers.LSTM(4, return_sequences=True, return_state=True)
-    )
-    stock.build(inputs.shape)
-    weights = []
-    for kernel in (encoder.forward, encoder.backward):
-        i, c, f, o = np.split(kernel.numpy().T, 4, axis=1)
-        gates = np.concatenate([i, f, c, o], axis=1)
-        weights += [gates[:3], gates[3:7], gates[7]]
-    stock.set_weights(weights)
-    states, forward, _, backward, _ = stock(inputs, mask=mask)
-    ours = encoder(inputs, lengths)
-    np.testing.assert_allclose(ours.states[mask], states[mask], atol=1e-5)
-    np.testing.assert_allclose(ours.final_state, np.hstack([forward, backward]), atol=1e-5)
-
-
-def test_attention_is_projected_key_dot_projected_query():
-    builder = MemoryBuilder(4, 0, 3, 5, True, "memory")
-    builder.query.bias.assign(tf.random.normal([5]))
-    outputs = tf.random.normal([1, 2, 3])
-    memory = builder(tf.random.normal([1, 6, 4]), tf.sequence_mask([4], 6), None)
-    plain = builder.query(outputs[0]).numpy() @ builder.key(memory.values[0, :4]).numpy().T
-    expected = np.pad(tf.nn.softmax(plain / 5**0.5), [(0, 0), (0, 2)])
-    np.testing.assert_allclose(attend(outputs, memory)[1][0], expected, atol=1e-6)
-
-
-def test_cnn_equals_a_stock_convolution_over_each_utterance():
+@pytest.mark.parametrize("fixed_shapes", [False, True])
+def test_cnn_equals_a_stock_convolution_over_each_utterance(fixed_shapes):
     cnn, ids = MultiWidthCNN(9, 4, (3, 8), 5, "cnn"), tf.constant([[3, 4, 5, 6], [7, 0, 0, 0]])
-    pooled = cnn(ids, ids > 0).numpy()
+    with Execution(fixed_shapes=fixed_shapes).active():
+        pooled = cnn(ids, ids > 0).numpy()
     for row, words in enumerate([[3, 4, 5, 6], [7]]):
         expected = []
         for span, layer in zip(cnn.spans, cnn.filters, strict=True):

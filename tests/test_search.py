@@ -7,11 +7,11 @@ import tensorflow as tf
 from hypothesis import given, settings, strategies
 
 from seq2seq_ctx.config.decoding import Decoding, resolve
-from seq2seq_ctx.decoding.adjustments import NEVER
+from seq2seq_ctx.decoding.adjustments import NEVER, Adjustments
 from seq2seq_ctx.decoding.candidates import top_k
 from seq2seq_ctx.decoding.constraints import Constraints, Conversation
 from seq2seq_ctx.decoding.sampling import uniforms_for
-from seq2seq_ctx.decoding.search import search
+from seq2seq_ctx.decoding.search import Frontier, Hypotheses, advance, length_penalty, search, start
 from seq2seq_ctx.layers.softmax import NextToken, Tail
 from seq2seq_ctx.text.vocabulary import END, START, Vocabulary, Word
 
@@ -39,14 +39,14 @@ def run_search(
     def step(tokens, before):
         log_probs = tf.gather_nd(table, tf.stack([before, tokens], axis=1))
 
-        def tail(start, stop):
+        def tail(first, stop):
             def of_rows(rows):
                 if computed is not None:
                     computed.append(len(rows))
-                return tf.gather(log_probs[:, start:stop], rows)
+                return tf.gather(log_probs[:, first:stop], rows)
 
             return Tail(
-                range(start, stop), tf.reduce_logsumexp(log_probs[:, start:stop], axis=1), of_rows
+                range(first, stop), tf.reduce_logsumexp(log_probs[:, first:stop], axis=1), of_rows
             )
 
         tails = [tail(*pair) for pair in itertools.pairwise(bounds)]
@@ -199,3 +199,59 @@ def test_rare_words_are_written_only_if_the_prompt_has_them():
 def test_blocked_top_k_equals_the_stock_one(width):
     scores = tf.random.stateless_normal([5, width], [1, 2]) + tf.linspace(0.0, 3.0, width)
     np.testing.assert_array_equal(top_k(scores, 7), tf.math.top_k(scores, 7))
+
+
+@pytest.mark.parametrize(
+    ("logits", "lengths", "expected"),
+    [
+        (
+            {(0, 2): 1.9, (0, 3): 2.1, (1, 3): 3.1, (1, 4): 0.9},
+            [2, 2, 2],
+            [[3, 3, 2], [1, 0, 0], [3, 3, 3], [-1.31852, -1.88075, -2.08075]],
+        ),
+        (
+            {(0, 2): 1.1, (1, 2): 1.0, (2, 2): 1.0},
+            [2, 1, 2],
+            [[0, 2, 2], [1, 0, 2], [1, 3, 3], [-1.09861, -1.94517, -2.00350]],
+        ),
+        (
+            {(0, 0): 1.9, (0, 3): 2.1, (1, 3): 3.1, (1, 4): 0.9},
+            [2, 2, 2],
+            [[3, 3, 0], [1, 0, 0], [3, 3, 2], [-1.31852, -1.88075, -2.08075]],
+        ),
+    ],
+)
+def test_one_step_gives_tf_seq2seqs_vectors(logits, lengths, expected):
+    table = np.full((3, 5), 1e-4, np.float32)
+    table[tuple(zip(*logits, strict=True))] = list(logits.values())
+    prior, tokens = tf.fill([3], -np.log(3, dtype=np.float32)), [A * (n == 2) for n in lengths]
+    beams = Hypotheses(tf.fill([3, 2], A), tf.constant(lengths), prior, prior)
+    beams, tokens, parents, _ = advance(
+        Frontier(beams, tf.constant(tokens), tf.range(3), tf.zeros(3)),
+        lambda _, state: (NextToken(tf.nn.log_softmax(table)), state),
+        lambda ids: Adjustments(np.zeros(5, np.float32), ids, tf.zeros([3, 2])),
+        plain(beam_width=3, length_penalty=0.6),
+    )
+    np.testing.assert_allclose(
+        [tokens, parents, beams.lengths, beams.log_probs], expected, atol=1e-4
+    )
+
+
+def test_length_penalty_gives_tf_seq2seqs_vector():
+    np.testing.assert_allclose(length_penalty([1, 2, 3], 0.6), [1, 1.0969027, 1.1884017], rtol=1e-6)
+
+
+def test_beams_follow_their_parents_as_in_tf_seq2seqs_vector():
+    chosen, parents = [[1, 2, 3], [4, 5, 6], [7, 8, 9]], [[0, 0, 0], [0, 1, 1], [2, 1, 2]]
+    decoding = plain(beam_width=3)
+    frontier = start(tf.zeros(1), decoding)
+    for time, (ids, rows) in enumerate(zip(chosen, parents, strict=True)):
+        table = np.full((3, 10), -1e4, np.float32)
+        table[rows, ids] = np.array([-1, -2, -3]) * (time + 1) - frontier.beams.scores.numpy()[rows]
+        frontier = advance(
+            frontier,
+            lambda _, state, table=table: (NextToken(tf.constant(table)), state),
+            lambda ids: Adjustments(np.zeros(10, np.float32), ids, tf.zeros_like(ids, tf.float32)),
+            decoding,
+        )
+    assert frontier.beams.ids.numpy().T.tolist() == [[2, 2, 2], [6, 5, 6], [7, 8, 9]]

@@ -1,23 +1,22 @@
 import json
 import shutil
 import signal
-import subprocess
-import sys
 
-import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from conftest import CONFIGS, ROOT, tiny_config
+from conftest import CONFIGS, tiny_config
 from corpus_files import write_archives
 
 from seq2seq_ctx.config.loader import load_config
-from seq2seq_ctx.config.schema import OptimizerConfig
 from seq2seq_ctx.errors import ConfigError, DataError, ModelError, UserError
+from seq2seq_ctx.evaluation.likelihood import Meter
 from seq2seq_ctx.inference.folder import ModelFolder
 from seq2seq_ctx.training import guards, job, tasks
 from seq2seq_ctx.training.job import train
-from seq2seq_ctx.training.optimizer import Adam, learning_rate
+from seq2seq_ctx.training.schedule import learning_rate
+
+DIALOGUE_CONFIGS = [p.name for p in CONFIGS.glob("*.yml") if "nmt_" not in p.name + p.read_text()]
 
 
 def arrays(path):
@@ -44,7 +43,7 @@ def archives(tmp_path_factory):
     return write_archives(tmp_path_factory.mktemp("archives"))
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in CONFIGS.glob("*.yml")))
+@pytest.mark.parametrize("name", sorted(DIALOGUE_CONFIGS))
 def test_every_shipped_config_trains_a_few_steps(name, archives, tmp_path):
     paths = [CONFIGS / "css.yml"] * (name == "paper_recipe.yml") + [CONFIGS / name]
     places = {"output_dir": tmp_path, "manual_dir": archives, "data_dir": archives / "cache"}
@@ -143,12 +142,12 @@ def test_foreign_model_json_is_not_overwritten(tmp_path):
 def test_training_stops_early_and_keeps_the_best_weights(configure, tmp_path, monkeypatch):
     losses, seen = iter([3.0, 1.0, 2.0, 2.5, 0.1]), []
 
-    def scripted(model, batches):
-        def evaluate():
+    def scripted(model):
+        def figures(_):
             seen.append(model.decoder.kernel.numpy())
             return {"loss": next(losses), "perplexity": len(seen), "unknown_share": 0.0}
 
-        return evaluate
+        return Meter(lambda examples: [tf.size(examples.replies.ids)], figures)
 
     monkeypatch.setattr(tasks, "perplexity_meter", scripted)
     summary = train(configure(train_steps=99, eval_every_n_steps=2, early_stopping_patience=2))
@@ -161,41 +160,3 @@ def test_minutes_replace_epochs(configure):
     summary = train(configure(train_minutes=0.08, train_epochs=0.001))
     assert summary["train_seconds"] >= 4.8
     assert summary["curve"][-1]["seconds"] == summary["train_seconds"]
-
-
-def test_rate_warms_up_holds_and_falls_to_zero():
-    config = OptimizerConfig(learning_rate=1.0, warmup_steps=3, decay_share=0.5)
-    points = [(0, 0), (3, 0.1), (50, 0.5), (75, 0.75), (100, 1)]
-    assert [learning_rate(config, *point) for point in points] == [0.25, 1, 1, 0.5, 0]
-
-
-@pytest.mark.parametrize("name", ["Adam", "LazyAdam"])
-def test_adam_matches_keras_with_clipping(name):
-    ours, theirs = (
-        [keras.Variable(np.ones((2, 3), "float32")) for _ in range(2)] for _ in range(2)
-    )
-    adam = Adam(OptimizerConfig(name=name, weight_decay=0, epsilon=1e-7), ours)
-    stock = keras.optimizers.Adam(0.1, global_clipnorm=1.0)
-    for step in range(4):
-        dense, rows = (tf.random.stateless_normal([n, 3], [step, n]) * step for n in (2, 3))
-        sparse = tf.IndexedSlices(rows, tf.constant([1, 0, 1]), tf.constant([2, 3]))
-        adam.apply([dense, sparse], tf.constant(step), tf.constant(0.1))
-        stock.apply([dense, tf.convert_to_tensor(sparse)], theirs)
-    np.testing.assert_allclose([v.numpy() for v in ours], [v.numpy() for v in theirs], atol=1e-4)
-
-
-def test_trains_on_two_replicas(tmp_path):
-    script = f"""
-import tensorflow as tf
-cpu = tf.config.list_physical_devices("CPU")[0]
-tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
-from conftest import tiny_config
-from seq2seq_ctx.training.job import train
-config = tiny_config(output_dir={str(tmp_path)!r}, train_steps=40, eval_every_n_steps=20)
-train(config, tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]))
-"""
-    subprocess.run([sys.executable, "-c", script], cwd=ROOT / "tests", check=True)
-    summary = ModelFolder(tmp_path).read_summary()
-    tokens_per_step = summary["target_tokens_per_second"] * summary["train_seconds"] / 40
-    assert tokens_per_step == pytest.approx(400, rel=0.05)
-    assert summary["curve"][1]["dev_loss"] < summary["curve"][0]["dev_loss"]

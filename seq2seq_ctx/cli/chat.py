@@ -27,10 +27,11 @@ def run(flags: argparse.Namespace) -> None:
             turns.clear()
             print()
         elif line:
-            act = bot.tag_conversation([*turns[-_TAGGED_TURNS:], line])[-1].act
-            print(f"     [{act}]" if typing else f"you: {line}  [{act}]")
+            heard = [*turns[-_TAGGED_TURNS:], line]
+            act = f"  [{bot.tag_conversation(heard)[-1].act}]" if bot.acts else ""
+            print(f"   {act}" if typing else f"you: {line}{act}")
             reply = bot.reply([*turns, line], seed=flags.seed, act=flags.act)
-            print(f"bot: {reply.text}  [{reply.act}]", flush=True)
+            print(f"bot: {reply.text}" + f"  [{reply.act}]" * bool(reply.act), flush=True)
             turns += [line, reply.text]
 
 

@@ -7,13 +7,20 @@ import seq2seq_ctx
 from seq2seq_ctx.config.decoding import PRESETS
 from seq2seq_ctx.config.loader import parse_mapping
 from seq2seq_ctx.config.settings import flatten
+from seq2seq_ctx.errors import ConfigError
 
 if TYPE_CHECKING:
     from seq2seq_ctx.inference.bot import Bot
 
 
 def add_model_flag(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model_dir", required=True, help="A model folder or an export.")
+    parser.add_argument("--model_dir", help="A model folder or an export. Required.")
+
+
+def required(model_dir: str | None) -> str:
+    if not model_dir:
+        raise ConfigError("--model_dir is missing.")
+    return str(model_dir)
 
 
 def add_decoding_flags(parser: argparse.ArgumentParser) -> None:
@@ -43,4 +50,4 @@ def model_params(flags: argparse.Namespace) -> dict[str, Any]:
 
 
 def load_bot(flags: argparse.Namespace) -> "Bot":
-    return seq2seq_ctx.load(flags.model_dir, flags.decoding, model_params(flags))
+    return seq2seq_ctx.load(required(flags.model_dir), flags.decoding, model_params(flags))

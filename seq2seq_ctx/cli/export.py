@@ -2,7 +2,7 @@
 
 import argparse
 
-from seq2seq_ctx import runtime
+import seq2seq_ctx
 from seq2seq_ctx.cli import common
 
 
@@ -13,8 +13,5 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run(flags: argparse.Namespace) -> None:
-    model_params = common.model_params(flags)
-    runtime.import_tensorflow()
-    from seq2seq_ctx.inference.export import export
-
-    print(export(flags.model_dir, flags.export_dir, flags.decoding, model_params))
+    params = common.model_params(flags)
+    print(seq2seq_ctx.export(flags.model_dir, flags.export_dir, flags.decoding, params))

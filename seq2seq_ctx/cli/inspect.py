@@ -4,6 +4,7 @@ import argparse
 
 from seq2seq_ctx import runtime
 from seq2seq_ctx.cli import train
+from seq2seq_ctx.errors import ConfigError
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -12,6 +13,8 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(flags: argparse.Namespace) -> None:
     config = train.read_config(flags)
+    if config.params.verbatim:
+        raise ConfigError(f"inspect is for dialogue models, and not for {config.model}.")
     runtime.import_tensorflow()
     from seq2seq_ctx.training.inspection import describe
 

@@ -2,13 +2,24 @@
 
 import argparse
 import io
-import logging
 import os
 import sys
 from collections.abc import Sequence
 
 from seq2seq_ctx import runtime
-from seq2seq_ctx.cli import chat, evaluate, export, infer, inspect, serve, tag, train
+from seq2seq_ctx.cli import (
+    chat,
+    evaluate,
+    export,
+    generate_beam_viz,
+    generate_toy_data,
+    generate_vocab,
+    infer,
+    inspect,
+    serve,
+    tag,
+    train,
+)
 from seq2seq_ctx.config.settings import suggestion
 from seq2seq_ctx.errors import UserError
 
@@ -21,6 +32,9 @@ COMMANDS = {
     "export": export,
     "serve": serve,
     "evaluate": evaluate,
+    "generate_vocab": generate_vocab,
+    "generate_toy_data": generate_toy_data,
+    "generate_beam_viz": generate_beam_viz,
 }
 
 
@@ -31,9 +45,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdin, sys.stdout):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
-    log = logging.getLogger("seq2seq_ctx")
-    log.handlers, log.propagate = [logging.StreamHandler()], False
-    log.setLevel(logging.INFO)
+    runtime.log_to_stderr()
     try:
         COMMANDS[flags.command].run(flags)
     except BrokenPipeError:  # a reader such as `head` has seen enough

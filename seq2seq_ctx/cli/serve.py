@@ -1,7 +1,6 @@
 """Serve an export over TensorFlow Serving's REST API, with a chat page at /."""
 
 import argparse
-from pathlib import Path
 
 from seq2seq_ctx import runtime
 from seq2seq_ctx.config.decoding import PRESETS
@@ -39,9 +38,10 @@ def run(flags: argparse.Namespace) -> None:
         routes = RemoteModel(backend, name).handle
     else:
         runtime.import_tensorflow()
+        from seq2seq_ctx.inference.paths import locate
         from seq2seq_ctx.serving.local import LocalModel
 
-        path = Path(flags.export_dir).expanduser().absolute()
+        path = locate(flags.export_dir).resolve()
         name = (
             flags.model_name or (path.parent if (path / "saved_model.pb").exists() else path).name
         )

@@ -17,7 +17,8 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run(flags: argparse.Namespace) -> None:
-    found, bot = inputs.read(flags), seq2seq_ctx.load(flags.model_dir)
+    model_dir = common.required(flags.model_dir)
+    found, bot = inputs.read(flags), seq2seq_ctx.load(model_dir)
     if all(len(each.turns) == 1 for each in found):
         tags = bot.tag([each.turns[0] for each in found])
     else:

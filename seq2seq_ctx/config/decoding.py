@@ -52,6 +52,7 @@ class Decoding:
         "Reranks by subtracting this much of a reply's log-probability with no prompt.",
         least=0,
     )
+    allow_unknown: bool = setting(False, "The unknown-word token may be written.")
     block_profanity: bool = setting(True, "Never write a slur or strong profanity.")
     blocked_words: tuple[str, ...] = setting((), "Further words or phrases never to write.")
 
@@ -73,7 +74,7 @@ class Decoding:
         return max(1, self.beam_width)
 
 
-_LIKELIHOOD_ALONE = {
+LIKELIHOOD_ALONE = {
     "beam_search.beam_width": 1,
     "beam_search.length_penalty_weight": 0,
     "beam_search.chosen_beam": 1,
@@ -93,9 +94,9 @@ _LIKELIHOOD_ALONE = {
 
 PRESETS: Mapping[str, Mapping[str, Any]] = {
     "default": {},
-    "greedy": _LIKELIHOOD_ALONE,
-    "paper_beam": _LIKELIHOOD_ALONE | {"beam_search.beam_width": 3, "beam_search.chosen_beam": 3},
-    "sample": _LIKELIHOOD_ALONE
+    "greedy": LIKELIHOOD_ALONE,
+    "paper_beam": LIKELIHOOD_ALONE | {"beam_search.beam_width": 3, "beam_search.chosen_beam": 3},
+    "sample": LIKELIHOOD_ALONE
     | {"sampling.top_k": 40, "sampling.top_p": 0.9, "sampling.temperature": 0.8, "block_ngrams": 3},
 }
 

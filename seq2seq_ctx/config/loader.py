@@ -1,43 +1,99 @@
 """Combines defaults, YAML files and flags, in rising order of precedence."""
 
-from collections.abc import Mapping
+import dataclasses
+import os
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from seq2seq_ctx.config.schema import Config
-from seq2seq_ctx.config.settings import flatten, updated
+from seq2seq_ctx.config import lineage
+from seq2seq_ctx.config.components import components
+from seq2seq_ctx.config.schema import Config, ModelConfig
+from seq2seq_ctx.config.settings import as_dict, flatten, shape_changes, updated
 from seq2seq_ctx.errors import ConfigError
+
+_EXAMPLES = Path(__file__).parent.parent / "example_configs"
 
 
 def load_config(config_paths: str = "", **flags: Any) -> Config:
     """Reads the comma-separated files from left to right, then applies `flags` over them."""
     values: dict[str, Any] = {}
-    for path in filter(None, (piece.strip() for piece in config_paths.split(","))):
-        try:
-            text = Path(path).read_bytes()
-        except OSError as error:
-            raise ConfigError(f"Cannot read the config file {path}: {error.strerror}.") from error
-        values |= flatten(parse_mapping(text, path))
-    values |= flatten(flags)
+    typed: dict[str, Any] = {}
+    known = {key.partition(".")[0] for key in as_dict(Config())} | {"hooks", "metrics"}
+    flags = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in flags.items()}
+    paths = filter(None, (piece.strip() for piece in config_paths.split(",")))
+    for layer in [*(read_file(path, known) for path in paths), flags]:
+        values |= flatten(layer)
+        typed = _merged(typed, layer)
     for path, corpus in (("dialogues", "dialogue_corpus"), ("labels", "act_corpus")):
         if values.get(path) is not None:
             values[corpus] = "own"
-    return updated(Config(), values)
+    values = lineage.with_model_defaults(values)
+    lists = {role: components(role, values.pop(role, ())) for role in ("hooks", "metrics")}
+    loose = values.get("model_params.source.delimiter") is not None
+    config = updated(Config(), values, loose=loose)
+    return dataclasses.replace(config, hooks=lists["hooks"], metrics=lists["metrics"], typed=typed)
 
 
-def parse_mapping(text: str | bytes, origin: str) -> Mapping[str, Any]:
-    """Parses YAML that holds keys and values. `origin` names it in an error."""
+def for_inference(saved: Config, given: Mapping[str, Any]) -> tuple[ModelConfig, dict[str, Any]]:
+    """Applies dotted model_params to a trained model. Those of decoding are returned apart."""
+    if not saved.params.verbatim:
+        return saved.params, dict(given)
+    values = lineage.respelled({f"model_params.{key}": value for key, value in given.items()})
+    values = {key.removeprefix("model_params."): v for key, v in values.items() if v is not None}
+    decoding = {key: values.pop(key) for key in list(values) if key.startswith("inference.")}
+    params = updated(saved.params, values, loose=True)
+    if changes := shape_changes(saved.params, params):
+        raise ConfigError(f"A trained model cannot change so: {changes}.")
+    return params, decoding
+
+
+def read_file(path: str, known: set[str]) -> Mapping[str, Any]:
+    """Leaves out each top-level key that is not `known` and is there to hold a YAML anchor."""
+    file = Path(path).expanduser()
+    if file.parent == Path(_EXAMPLES.name) and not file.parent.exists():  # outside a checkout
+        file = _EXAMPLES / file.name
     try:
-        values = yaml.safe_load(text)
+        text = file.read_bytes()
+    except OSError as error:
+        raise ConfigError(f"Cannot read the config file {path}: {error.strerror}.") from error
+    if not (values := parse_mapping(text, path)):
+        return {}
+    tokens: Iterable[Any] = yaml.scan(text)
+    anchors = [token.start_mark.index for token in tokens if isinstance(token, yaml.AnchorToken)]
+    root: Any = yaml.compose(text, yaml.SafeLoader)
+    holders = {
+        key.value
+        for key, value in root.value
+        if any(key.start_mark.index < anchor < value.end_mark.index for anchor in anchors)
+    }
+    spare = {key for key in holders if key.partition(".")[0] not in known}
+    return {key: value for key, value in values.items() if key not in spare}
+
+
+def parse_yaml(text: str | bytes, origin: str) -> Any:
+    """`origin` names the text in an error."""
+    try:
+        return yaml.safe_load(text)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise ConfigError(f"{origin}{line}: invalid YAML: {error.problem}.") from error
     except yaml.YAMLError as error:
         raise ConfigError(f"{origin} is not YAML text in UTF-8.") from error
-    if values is None:
-        return {}
-    if not isinstance(values, Mapping):
+    except RecursionError:
+        raise ConfigError(f"{origin} is nested too deeply.") from None
+
+
+def parse_mapping(text: str | bytes, origin: str) -> Mapping[str, Any]:
+    values = parse_yaml(text, origin)
+    if not isinstance(values, Mapping | None):
         raise ConfigError(f"{origin} must hold `key: value` pairs, but holds {values!r:.60}.")
-    return values
+    return values or {}
+
+
+def _merged(old: Any, new: Any) -> Any:
+    if not (isinstance(old, Mapping) and isinstance(new, Mapping)):
+        return new
+    return {**old, **{key: _merged(old.get(key), value) for key, value in new.items()}}

@@ -1,110 +1,59 @@
 """Every training setting, with its default and its range. Keys follow tf-seq2seq's."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
+from seq2seq_ctx.config import lineage
+from seq2seq_ctx.config.components import Pipeline
 from seq2seq_ctx.config.decoding import Decoding
+from seq2seq_ctx.config.network import (
+    ENOUGH_EPOCHS,
+    RECURRENT_ENCODERS,
+    CellConfig,
+    ClassifierConfig,
+    FlatEncoderConfig,
+    kind,
+    size,
+)
+from seq2seq_ctx.config.optimizer import OptimizerConfig
 from seq2seq_ctx.config.settings import section, setting
 from seq2seq_ctx.errors import ConfigError
 
 LABELLED_CORPORA = ("swda", "dailydialog_emotions", "dailydialog_acts", "demo")
-_ENOUGH = "By default 2, or up to 100 if that is needed to make 600 steps."
-
-
-def _size(default: int, help: str, key: str | None = None) -> int:
-    return setting(default, help, key, least=1, shapes=True)
-
-
-@dataclass(frozen=True)
-class OptimizerConfig:
-    name: str = setting(
-        "LazyAdam",
-        "LazyAdam updates only the embedding rows in the batch; Adam updates all.",
-        choices=("LazyAdam", "Adam"),
-    )
-    learning_rate: float = setting(2.5e-3, "Peak learning rate.", above=0)
-    beta2: float = setting(
-        0.999, "Decay of the mean squared gradient.", "params.beta2", least=0, below=1
-    )
-    epsilon: float = setting(1e-8, "Added to Adam's denominator.", "params.epsilon", above=0)
-    weight_decay: float = setting(
-        0.1, "Share of each matrix removed per step, times the learning rate.", least=0
-    )
-    clip_gradients: float = setting(1.0, "Largest global norm of a gradient.", above=0)
-    warmup_steps: int = setting(30, "Steps over which the rate rises from zero.", least=0)
-    decay_share: float = setting(
-        0.8, "Last share of the run, over which the rate falls to zero.", least=0, most=1
-    )
-
-
-@dataclass(frozen=True)
-class ClassifierConfig:
-    act_mapping: str = setting(
-        "default",
-        "How Switchboard's tags become the ten acts.",
-        choices=("default", "paper"),
-        shapes=True,
-    )
-    vocab_size: int = _size(10_000, "Most words in the classifier's vocabulary.")
-    max_seq_len: int = setting(
-        25, "Most tokens read; a longer turn loses its middle.", least=2, shapes=True
-    )
-    embedding_dim: int = _size(128, "Width of a word's vector.", "embedding.dim")
-    filter_widths: tuple[int, ...] = setting(
-        (3, 4, 5, 6, 8), "Tokens that each convolution spans.", least=1, shapes=True
-    )
-    num_filters: int = _size(128, "Filters of each width.")
-    hidden_units: int = _size(512, "Width of the hidden layer, and so of the context vector.")
-    history: int = setting(
-        0,
-        "Earlier turns read when tagging a conversation; 0 tags each alone.",
-        least=0,
-        shapes=True,
-    )
-    dropout_keep_prob: float = setting(0.6, "Share of the hidden layer kept.", above=0, most=1)
-    class_balance: float = setting(
-        0.025,
-        "An act's odds are multiplied by 1 + this / its share. 0 is best for accuracy alone.",
-        least=0,
-    )
-    batch_size: int = setting(128, "Utterances in a batch.", least=1)
-    train_epochs: float | None = setting(None, f"Passes over its corpus. {_ENOUGH}", above=0)
-    optimizer: OptimizerConfig = section(
-        OptimizerConfig(learning_rate=2e-3, decay_share=1.0), "optimizer."
-    )
-
-    def __post_init__(self) -> None:
-        if not self.filter_widths or len(set(self.filter_widths)) < len(self.filter_widths):
-            raise ConfigError(
-                f"classifier.filter_widths is {list(self.filter_widths)}, "
-                "but must list one or more different widths."
-            )
-
-
-@dataclass(frozen=True)
-class CellConfig:
-    num_units: int = _size(256, "Width of the LSTM, in each direction.", "cell_params.num_units")
-    dropout_input_keep_prob: float = setting(0.85, "Share of its input kept.", above=0, most=1)
-    dropout_output_keep_prob: float = setting(0.8, "Share of its output kept.", above=0, most=1)
 
 
 @dataclass(frozen=True)
 class ModelConfig:
-    vocab_size: int = _size(31_000, "Most words in the reply vocabulary.")
+    vocab_size: int = size(31_000, "Most words in the reply vocabulary.")
     subwords: bool = setting(
         False, "Make the reply vocabulary of word pieces; 8,000 is a good vocab_size.", shapes=True
     )
-    embedding_dim: int = _size(128, "Width of the shared word vectors.", "embedding.dim")
+    vocab_source: str = setting("", "A file of the sources' tokens, one a line.")
+    vocab_target: str = setting("", "The same for the targets.")
+    source_delimiter: str | None = setting(
+        None,
+        "Set from input_pipeline_train. Null is our tokeniser.",
+        "source.delimiter",
+        shapes=True,
+    )
+    target_delimiter: str | None = setting(None, "The same.", "target.delimiter", shapes=True)
+    embedding_dim: int = size(128, "Width of a word's vector.", "embedding.dim")
+    share_embedding: bool = setting(
+        True, "Encoder and decoder read one table.", "embedding.share", shapes=True
+    )
     embedding_init_scale: float = setting(
         0.8,
         "Word vectors start uniform within plus or minus this.",
         "embedding.init_scale",
         above=0,
     )
-    source_max_len: int = _size(
-        50, "Most tokens encoded, END included; the oldest are cut.", "source.max_seq_len"
+    source_max_len: int = setting(
+        50, "Most tokens encoded, END included; the oldest are cut.", "source.max_seq_len", least=1
     )
+    reverse_source: bool = setting(False, "Encode it backwards.", "source.reverse", shapes=True)
     target_max_len: int = setting(
-        50, "Most tokens of a reply trained on, END included.", "target.max_seq_len", least=1
+        50, "Most tokens of a reply trained on, END included.", "target.max_seq_len", least=2
     )
     join_window: bool = setting(
         False, "Encode the window's turns joined (Baseline 2).", "source.join_window", shapes=True
@@ -119,38 +68,59 @@ class ModelConfig:
     use_context: bool = setting(
         True, "Join the act context to every encoder state.", "context.enabled", shapes=True
     )
-    window: int = _size(4, "Turns in the window, the one answered included.", "context.window")
+    window: int = size(4, "Turns in the window, the one answered included.", "context.window")
     copy_window: int = setting(
         0, "Turns whose words may be copied; 0 is no copying.", "copy.window", least=0, shapes=True
     )
-    copy_max_len: int = _size(100, "Most tokens of those; the oldest are cut.", "copy.max_seq_len")
-    copy_units: int = _size(128, "Width of their keys.", "copy.num_units")
+    copy_max_len: int = size(100, "Most tokens of those; the oldest are cut.", "copy.max_seq_len")
+    copy_units: int = size(128, "Width of their keys.", "copy.num_units")
     steering: bool = setting(
         False, "A reply can be asked to have a given act.", "steering.enabled", shapes=True
     )
     steering_share: float = setting(
         0.3, "Share of examples told their reply's act.", "steering.share", above=0, below=1
     )
-    encoder: CellConfig = section(
-        CellConfig(dropout_output_keep_prob=1.0), "encoder.params.rnn_cell."
+    encoder_class: str = kind(
+        "The encoder.", "encoder.class", *RECURRENT_ENCODERS, "ConvEncoder", "PoolingEncoder"
     )
-    decoder: CellConfig = section(CellConfig(), "decoder.params.rnn_cell.")
+    encoder: CellConfig = section(CellConfig(dropout_output_keep_prob=1.0), "encoder.params.")
+    flat_encoder: FlatEncoderConfig = section(FlatEncoderConfig(), "encoder.params.")
+    decoder_class: str = kind("The decoder.", "decoder.class", "AttentionDecoder", "BasicDecoder")
+    decoder: CellConfig = section(CellConfig(), "decoder.params.")
     dropout_ramp_epochs: float = setting(
         2.0, "Epochs over which dropout rises from none: unseen text cannot be overfitted.", least=0
     )
-    attention_units: int = _size(256, "Width of keys and queries.", "attention.params.num_units")
+    attention: str = kind(
+        "How keys are scored.", "attention.class", "AttentionLayerDot", "AttentionLayerBahdanau"
+    )
+    fuse: bool = setting(
+        True,
+        "Attend over a dense layer of the encoder's states and any context.",
+        "attention.params.fuse",
+        shapes=True,
+    )
+    attention_units: int = size(256, "Width of keys and queries.", "attention.params.num_units")
     scale_attention: bool = setting(
         True,
         "Divide the scores by the root of that width.",
         "attention.params.scale",
         shapes=True,
     )
-    bridge: str = setting(
-        "InitialStateBridge",
-        "The decoder starts from a dense layer over the encoder's final state, or from zeros.",
+    bridge: str = kind(
+        "The decoder starts from a dense layer over the encoder's end, zeros, or that end itself.",
         "bridge.class",
-        choices=("InitialStateBridge", "ZeroBridge"),
-        shapes=True,
+        "InitialStateBridge",
+        "ZeroBridge",
+        "PassThroughBridge",
+    )
+    bridge_input: str = kind(
+        "The dense layer reads each direction's last output, or all of its state.",
+        "bridge.params.bridge_input",
+        "final_output",
+        "final_state",
+    )
+    bridge_activation: str = kind(
+        "What follows it.", "bridge.params.activation_fn", "identity", "tanh", "relu", "sigmoid"
     )
     softmax: str = setting(
         "adaptive", "The output layer.", "softmax.type", choices=("adaptive", "full"), shapes=True
@@ -172,14 +142,24 @@ class ModelConfig:
                 f"softmax.cutoffs is {list(self.cutoffs)}, but must rise and be as long as "
                 f"softmax.tail_dims, which is {list(self.tail_dims)}."
             )
+        if self.use_context and not (self.fuse and self.decoder_class == "AttentionDecoder"):
+            raise ConfigError(
+                "context.enabled needs AttentionDecoder and attention.params.fuse, through which "
+                "the context reaches the model."
+            )
+
+    @property
+    def verbatim(self) -> bool:
+        """Text comes tokenised and is left as it is, as in tf-seq2seq."""
+        return self.source_delimiter is not None
 
 
 @dataclass(frozen=True)
 class Config:
     model: str = setting(
         "DialogueSeq2Seq",
-        "What to train: the act classifier and then the reply model, or the classifier alone.",
-        choices=("DialogueSeq2Seq", "ActClassifier"),
+        "The act classifier and then the reply model, the classifier alone, or tf-seq2seq's.",
+        choices=("DialogueSeq2Seq", "ActClassifier", *lineage.MODELS),
         shapes=True,
     )
     output_dir: str | None = setting(None, "The model folder. Training in it again resumes.")
@@ -207,9 +187,11 @@ class Config:
     )
     manual_dir: str | None = setting(None, "A folder with the corpus archives, packed or unpacked.")
     context_model: str | None = setting(None, "A model folder whose act classifier is reused.")
-    batch_tokens: int = setting(900, "Reply tokens in a batch, on each replica.", least=1)
+    batch_tokens: int = setting(900, "Reply tokens in a batch, which all replicas share.", least=1)
     batch_size: int | None = setting(None, "Replies in a batch, in place of batch_tokens.", least=1)
-    train_epochs: float | None = setting(None, f"Passes over the dialogues. {_ENOUGH}", above=0)
+    train_epochs: float | None = setting(
+        None, f"Passes over the dialogues. {ENOUGH_EPOCHS}", above=0
+    )
     train_steps: int | None = setting(None, "Steps to train, in place of train_epochs.", least=1)
     train_minutes: float | None = setting(
         None, "Minutes to train, in place of train_epochs. Evaluation is not counted.", above=0
@@ -219,7 +201,35 @@ class Config:
         4, "Stop after this many evaluations with no new best; 0 never stops early.", least=0
     )
     save_checkpoints_secs: float = setting(60.0, "Seconds between checkpoints.", least=0)
+    save_checkpoints_steps: int | None = setting(None, "Steps between them, instead.", least=1)
     tf_random_seed: int = setting(
         0, "Seeds the weights, the order and dropout.", least=0, below=2**31
     )
+    strategy: str = setting(
+        "auto",
+        "Which devices train.",
+        choices=("auto", "single", "mirrored", "multi_worker", "tpu"),
+    )
+    tpu: str | None = setting(None, "The TPU: local, or a name to look up in Google Cloud.")
+    precision: str = setting(
+        "auto",
+        "Of matrix products; auto is bfloat16 on a TPU, float16 on a GPU and else float32.",
+        choices=("auto", "float32", "bfloat16", "float16"),
+    )
+    xla: bool = setting(False, "Train with fixed shapes under XLA, as a TPU always does.")
+    accumulation_steps: int = setting(1, "Batches whose gradients make one update.", least=1)
     params: ModelConfig = section(ModelConfig(), "model_params.")
+
+    # The rest is for tf-seq2seq's models.
+    train_pipeline: Pipeline = section(Pipeline(), "input_pipeline_train.")
+    dev_pipeline: Pipeline = section(Pipeline(), "input_pipeline_dev.")
+    buckets: tuple[int, ...] = setting((), "Source lengths that divide the batches.", least=1)
+    keep_checkpoint_max: int = setting(5, "Files of model.ckpt-<step> kept; 0 is all.", least=0)
+    schedule: str = setting(
+        "continuous_train_and_eval",
+        "With train, the dev split is evaluated only at the end.",
+        choices=("continuous_train_and_eval", "train_and_evaluate", "local_run", "train"),
+    )
+    hooks: tuple[Any, ...] = ()
+    metrics: tuple[Any, ...] = ()
+    typed: Mapping[str, Any] = field(default_factory=dict, compare=False)  # files and flags, merged

@@ -10,10 +10,12 @@ from seq2seq_ctx.errors import DataError
 MAX_LINE = 1 << 24  # characters
 
 
-def read_lines(file: IO[bytes], encoding: str, name: str, limit: int = MAX_LINE) -> Iterator[str]:
+def read_lines(
+    file: IO[bytes], encoding: str, name: str, limit: int = MAX_LINE, newline: str | None = None
+) -> Iterator[str]:
     """Yields every line, blank ones too, without its ending. `name` is for errors."""
     try:
-        text = io.TextIOWrapper(file, encoding)
+        text = io.TextIOWrapper(file, encoding, newline=newline)
     except LookupError as error:
         raise DataError(f"There is no encoding called {encoding}.") from error
     for number in itertools.count(1):
@@ -32,7 +34,7 @@ def read_lines(file: IO[bytes], encoding: str, name: str, limit: int = MAX_LINE)
                 f"{name}, line {number}: a zero byte, so this is not {encoding} text. "
                 "Name the file's --encoding."
             )
-        if len(line := line.removesuffix("\n")) > limit:
+        if len(line := line.rstrip("\r\n")) > limit:
             raise DataError(f"{name}, line {number}: longer than the limit, {limit:,} characters.")
         yield line.removeprefix("\ufeff")
 

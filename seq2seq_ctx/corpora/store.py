@@ -7,12 +7,12 @@ import os
 import re
 import sqlite3
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from seq2seq_ctx.corpora import own, sources
-from seq2seq_ctx.corpora.dialogue import SPLITS, Dialogue, Found
+from seq2seq_ctx.corpora.dialogue import Dialogue, Found
 from seq2seq_ctx.corpora.sources import Dropped
 from seq2seq_ctx.errors import DataError
 
@@ -38,12 +38,46 @@ class Store:
 
 
 def open_store(pattern: str, encoding: str, clean: Cleaner, cache_dir: Path) -> Store:
+    """Conversations, with some held out for the dev and test splits."""
+
+    def fill(database: sqlite3.Connection) -> dict[str, Any]:
+        dropped = Dropped()
+        found = own.read_conversations(pattern, encoding, dropped)
+        lots = ((_lot(each), each) for each in found)
+        contents = _insert(database, ((n, p) for n, each in lots for p in clean(each, dropped)))
+        splits = _divide(database, _bounds(database, pattern, dropped))
+        return splits | {"contents": contents, "dropped": dropped.report()}
+
+    return _cached([pattern], f"{encoding} {clean.__name__}", fill, cache_dir)
+
+
+def open_pairs(
+    patterns: Sequence[str], reading: str, pairs: Iterable[Sequence[str]], cache_dir: Path
+) -> Store:
+    """The `pairs` in those files, all in the train split. `reading` says how they are read."""
+
+    def fill(database: sqlite3.Connection) -> dict[str, Any]:
+        contents = _insert(database, ((0, Found("", list(pair))) for pair in pairs))
+        facts = _divide(database, {"train": (0, 1)})
+        if not facts["train"]["size"]:
+            raise DataError(f"{patterns[0]} is empty.")
+        return facts | {"contents": contents}
+
+    return _cached(patterns, reading, fill, cache_dir)
+
+
+def _cached(
+    patterns: Sequence[str],
+    reading: str,
+    fill: Callable[[sqlite3.Connection], dict[str, Any]],
+    cache_dir: Path,
+) -> Store:
     """The cache is used only while the files' bytes, and this code's, are what they were."""
-    digest = hashlib.sha256(encoding.encode())
-    for file in [*sources.find_files(pattern), *sorted(Path(__file__).parent.glob("*.py"))]:
+    digest, code = hashlib.sha256(), sorted(Path(__file__).parent.glob("*.py"))
+    for file in [*(file for each in patterns for file in sources.find_files(each)), *code]:
         with file.open("rb") as content:
             digest.update(os.fsencode(file.name) + hashlib.file_digest(content, "sha256").digest())
-    key = os.fsencode(f"{clean.__name__} {Path(pattern).expanduser().absolute()}")
+    key = os.fsencode(f"{reading} {[Path(each).expanduser().absolute() for each in patterns]}")
     path = cache_dir / f"{hashlib.sha256(key).hexdigest()[:16]}.sqlite"
     with contextlib.suppress(sqlite3.DatabaseError):
         if path.exists() and (store := Store(path)).facts["files"] == digest.hexdigest():
@@ -52,32 +86,40 @@ def open_store(pattern: str, encoding: str, clean: Cleaner, cache_dir: Path) -> 
     with tempfile.TemporaryDirectory(dir=cache_dir) as staging:
         try:
             with contextlib.closing(sqlite3.connect(Path(staging) / "new")) as database, database:
-                facts = _fill(database, pattern, encoding, clean) | {"files": digest.hexdigest()}
+                facts = fill(database) | {"files": digest.hexdigest()}
                 database.execute("CREATE TABLE facts AS SELECT ? AS facts", [json.dumps(facts)])
         except sqlite3.OperationalError as error:
-            raise DataError(f"Cannot prepare {pattern} in {cache_dir}: {error}.") from error
+            raise DataError(f"Cannot prepare {patterns[0]} in {cache_dir}: {error}.") from error
         (Path(staging) / "new").replace(path)
     return Store(path)
 
 
-def _fill(
-    database: sqlite3.Connection, pattern: str, encoding: str, clean: Cleaner
-) -> dict[str, Any]:
+def _lot(found: Found) -> int:
     """A conversation's split follows from its words alone, so copies of it share one."""
-    dropped, contents = Dropped(), hashlib.sha256()
+    words = _SPACING_AND_QUOTES.sub("", "\0".join(found.turns)).lower().encode()
+    return int.from_bytes(hashlib.sha256(words).digest()[:7])
+
+
+def _insert(database: sqlite3.Connection, lots: Iterable[tuple[int, Found]]) -> str:
+    """Returns a hash of the contents."""
+    contents = hashlib.sha256()
 
     def rows() -> Iterator[tuple[int, int, str]]:
-        for found in own.read_conversations(pattern, encoding, dropped):
-            words = _SPACING_AND_QUOTES.sub("", "\0".join(found.turns)).lower().encode()
-            lot = int.from_bytes(hashlib.sha256(words).digest()[:7])
-            for part in clean(found, dropped):
-                body = json.dumps([part.turns, part.labels, part.speakers], ensure_ascii=False)
-                contents.update(body.encode())
-                yield lot, len(part.turns), body
+        for lot, found in lots:
+            body = json.dumps([found.turns, found.labels, found.speakers], ensure_ascii=False)
+            contents.update(body.encode())
+            yield lot, len(found.turns), body
 
     database.execute("PRAGMA journal_mode = OFF")
     database.execute("CREATE TABLE found (lot, turns, body)")
     database.executemany("INSERT INTO found VALUES (?, ?, ?)", rows())
+    return contents.hexdigest()
+
+
+def _bounds(
+    database: sqlite3.Connection, pattern: str, dropped: Dropped
+) -> dict[str, tuple[int, int]]:
+    """Each split's range of lots."""
     (count,) = database.execute("SELECT COUNT(DISTINCT lot) FROM found").fetchone()
     if count < 2:
         raise DataError(
@@ -91,9 +133,12 @@ def _fill(
     )
     lots = [lot for (lot,) in lowest]
     test, train = lots[max(1, held_out)], lots[max(1, 2 * held_out)]
-    bounds = {"dev": (0, test), "test": (test, train), "train": (train, 1 << 56)}
-    facts: dict[str, Any] = {"contents": contents.hexdigest(), "dropped": dropped.report()}
-    for split in SPLITS:
+    return {"dev": (0, test), "test": (test, train), "train": (train, 1 << 56)}
+
+
+def _divide(database: sqlite3.Connection, bounds: Mapping[str, tuple[int, int]]) -> dict[str, Any]:
+    facts = {}
+    for split in bounds:
         database.execute(
             f"CREATE TABLE {split} AS SELECT rowid AS id, turns FROM found "
             "WHERE lot >= ? AND lot < ? ORDER BY rowid",

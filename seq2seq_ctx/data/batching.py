@@ -4,15 +4,19 @@ A chunk is a few thousand conversations drawn at random. It is large enough to s
 with little padding, and small enough that its act vectors need not be kept for the whole corpus.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from seq2seq_ctx.data.layout import Layout
+
 # Replies whose lengths are within this ratio share a batch. A narrower range would pad less,
 # but each batch would then pull the model towards one length.
 _LENGTH_RATIO = 1.5
+_WHOLE = Layout()
 
 
 class Position(NamedTuple):
@@ -23,14 +27,16 @@ class Position(NamedTuple):
 
 
 class Batch(NamedTuple):
-    examples: Any
+    examples: Any  # one replica's share
+    units: tf.Tensor  # tokens or utterances to learn from, in all the shares
     following: Position
     epochs: tf.Tensor  # passes over the corpus once this batch is done
 
 
 class Chunk(NamedTuple):
-    examples: Any  # tensors with one row for each example
-    batches: tf.RaggedTensor  # [batches, examples] row numbers
+    examples: Any
+    batches: tf.RaggedTensor  # [batches, items] numbers of replies, or of runs of utterances
+    units: tf.Tensor  # [items]
 
 
 def shuffled(values: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
@@ -38,13 +44,21 @@ def shuffled(values: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
     return tf.gather(values, order)
 
 
-def split_evenly(rows: tf.Tensor, costs: tf.Tensor, budget: int) -> tf.RaggedTensor:
-    """Cuts [N] rows, in order, into batches whose [N] costs add up to about `budget` each."""
+def split_evenly(
+    rows: tf.Tensor, costs: tf.Tensor, budget: int, groups: tf.Tensor | None = None
+) -> tf.RaggedTensor:
+    """Cuts [N] rows, in order, into batches whose [N] costs add up to about `budget` each.
+
+    No batch holds rows of two `groups`, which are [N] numbers that never fall.
+    """
     costs = tf.cast(costs, tf.int64)
-    total = tf.reduce_sum(costs)
+    groups = tf.zeros_like(costs) if groups is None else tf.cast(groups, tf.int64)
+    totals = tf.math.segment_sum(costs, groups)
+    total, before = (tf.gather(x, groups) for x in (totals, tf.cumsum(totals, exclusive=True)))
     count = (total + budget - 1) // budget
+    within = (tf.cumsum(costs, exclusive=True) - before) * count // total
     # Renumbering drops the batches that one costly row would leave empty.
-    _, numbers = tf.unique(tf.cumsum(costs, exclusive=True) * count // total, tf.int64)
+    _, numbers = tf.unique(before + within, tf.int64)
     return tf.RaggedTensor.from_value_rowids(rows, numbers, validate=False)
 
 
@@ -62,38 +76,51 @@ class Batcher(NamedTuple):
     chunk_size: int
     # From the numbers of some of them, and a seed that is None outside training, to a chunk.
     make_chunk: Callable[[tf.Tensor, tf.Tensor | None], Chunk]
-    take: Callable[[Any, tf.Tensor], Any]  # from a chunk's examples and row numbers to a batch
+    take: Callable[[Any, tf.Tensor], Any]  # from a chunk's examples and item numbers to a batch
+    widths: Any  # see `Layout.deal`
+    shuffle: bool = True
 
-    def once(self) -> tf.data.Dataset:
+    def once(self, layout: Layout = _WHOLE) -> tf.data.Dataset:
         """Every example once, for evaluation."""
         items = tf.data.Dataset.range(self.size, output_type=tf.int32).batch(self.chunk_size)
         return items.map(lambda numbers: self.make_chunk(numbers, None)).flat_map(
-            lambda chunk: tf.data.Dataset.from_tensor_slices(chunk.batches).map(
-                lambda rows: self.take(chunk.examples, rows)
+            lambda chunk: tf.data.Dataset.from_tensor_slices(chunk.batches).flat_map(
+                lambda items: self._shares(chunk, items, layout)
             )
         )
 
-    def endless(self, seed: int, start: Position) -> tf.data.Dataset:
+    def endless(self, seed: int, start: Position, layout: Layout = _WHOLE) -> tf.data.Dataset:
         """Epoch after epoch of `Batch`es, each epoch holding every example once."""
         per_epoch = math.ceil(self.size / self.chunk_size)
 
+        def ordered(count: tf.Tensor, draw: tf.Tensor) -> tf.Tensor:
+            numbers = tf.range(count)
+            return shuffled(numbers, tf.stack([seed, draw])) if self.shuffle else numbers
+
         def make_chunk(number: tf.Tensor) -> tuple[tf.Tensor, Chunk, tf.Tensor]:
-            items = shuffled(tf.range(self.size), tf.stack([seed, 3 * (number // per_epoch)]))
-            items = items[tf.cast(number % per_epoch, tf.int32) :: per_epoch]
+            items, part = ordered(self.size, 3 * (number // per_epoch)), number % per_epoch
+            items = items[part * self.size // per_epoch : (part + 1) * self.size // per_epoch]
             chunk = self.make_chunk(items, tf.stack([seed, 3 * number + 1]))
-            order = shuffled(tf.range(chunk.batches.nrows()), tf.stack([seed, 3 * number + 2]))
-            return number, chunk, order
+            return number, chunk, ordered(chunk.batches.nrows(), 3 * number + 2)
 
         def batches(number: tf.Tensor, chunk: Chunk, order: tf.Tensor) -> tf.data.Dataset:
             count = tf.size(order, tf.int64)
 
-            def batch(index: tf.Tensor) -> Batch:
-                examples = self.take(chunk.examples, chunk.batches[order[index]])
+            def batch(index: tf.Tensor) -> tf.data.Dataset:
+                items = chunk.batches[order[index]]
+                units = tf.reduce_sum(tf.gather(chunk.units, items))
                 epochs = (tf.cast(number, tf.float64) + (index + 1) / count) / per_epoch
-                return Batch(examples, Position(number, index + 1), epochs)
+                return self._shares(chunk, items, layout).map(
+                    lambda examples: Batch(examples, units, Position(number, index + 1), epochs)
+                )
 
             first = tf.where(number == start.chunk, tf.constant(start.batch, tf.int64), 0)
-            return tf.data.Dataset.range(first, count).map(batch)
+            return tf.data.Dataset.range(first, count).flat_map(batch)
 
         chunks = tf.data.Dataset.counter(start.chunk).map(make_chunk).prefetch(1)
-        return chunks.flat_map(batches).prefetch(4)
+        return chunks.flat_map(batches).prefetch(4 * len(layout.local))
+
+    def _shares(self, chunk: Chunk, items: tf.Tensor, layout: Layout) -> tf.data.Dataset:
+        shares = layout.deal(lambda part: self.take(chunk.examples, part), items, self.widths)
+        datasets = map(tf.data.Dataset.from_tensors, shares)
+        return functools.reduce(tf.data.Dataset.concatenate, datasets)

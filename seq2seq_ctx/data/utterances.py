@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from seq2seq_ctx.config.network import ClassifierConfig
 from seq2seq_ctx.data.batching import Batcher, Chunk, split_evenly
 from seq2seq_ctx.data.dialogues import Conversations
 from seq2seq_ctx.text.normalize import tokenize
 from seq2seq_ctx.text.sequences import Sequences
-
-UNSCORED = -1
 
 _CHUNK_UTTERANCES = 20_000
 _RUN = 16  # utterances that stay together, for a classifier that reads the earlier ones
@@ -18,7 +17,7 @@ _RUN = 16  # utterances that stay together, for a classifier that reads the earl
 
 class ActExamples(NamedTuple):
     utterances: Sequences
-    acts: tf.Tensor  # [B] places among the labels; UNSCORED for a row that is only history
+    acts: tf.Tensor  # [B, labels], one-hot; zeros for a row that is only history
     earlier: tf.Tensor  # [B], how many of the rows before are of the same conversation
     speakers: tf.Tensor  # [B]
 
@@ -31,11 +30,11 @@ def act_batcher(
     split: Conversations,
     labels: Sequence[str],
     featurize: Callable[[tf.RaggedTensor], Sequences],
-    history: int,
+    config: ClassifierConfig,
     batch_size: int,
 ) -> Batcher:
     """Batches runs of utterances, each led in by `history` more. The CNN skips padding."""
-    turns = split.turns.with_row_splits_dtype(tf.int32)
+    turns, history = split.turns.with_row_splits_dtype(tf.int32), config.history
     ids, run = label_ids(split.acts.values, labels), _RUN if history else 1
     speakers = tf.unique(split.speakers.values).idx
     starts = tf.ragged.range(turns.row_starts(), turns.row_limits(), run)
@@ -49,17 +48,18 @@ def act_batcher(
         flat, owner = places.values, places.value_rowids()
         examples = ActExamples(
             featurize(tokenize(tf.gather(turns.values, flat))),
-            tf.where(flat >= tf.gather(start, owner), tf.gather(ids, flat), UNSCORED),
+            tf.where(flat >= tf.gather(start, owner), tf.gather(ids, flat), -1),
             flat - tf.gather(lead_in, owner),
             tf.gather(speakers, flat),
         )
         rows = places.with_values(tf.range(tf.size(flat)))
         batches = split_evenly(tf.range(tf.size(runs)), stop - start, batch_size)
-        return Chunk(examples, tf.gather(rows, batches).merge_dims(1, 2))
+        return Chunk((examples, rows), batches, stop - start)
 
-    def take(examples: ActExamples, rows: tf.Tensor) -> ActExamples:
-        return ActExamples(
-            examples.utterances.take(rows), *(tf.gather(x, rows) for x in examples[1:])
-        )
+    def take(chunk: tuple[ActExamples, tf.RaggedTensor], runs: tf.Tensor) -> ActExamples:
+        (utterances, *columns), rows = chunk[0], tf.gather(chunk[1], runs).values
+        acts, earlier, speakers = (tf.gather(column, rows) for column in columns)
+        return ActExamples(utterances.take(rows), tf.one_hot(acts, len(labels)), earlier, speakers)
 
-    return Batcher(len(starts), _CHUNK_UTTERANCES // run, make_chunk, take)
+    widths = ActExamples(Sequences(config.max_seq_len, 0), 0, 0, 0)
+    return Batcher(len(starts), _CHUNK_UTTERANCES // run, make_chunk, take, widths)

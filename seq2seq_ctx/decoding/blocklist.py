@@ -6,7 +6,7 @@ from importlib import resources
 
 import tensorflow as tf
 
-from seq2seq_ctx.text.normalize import fold_case, tokenize
+from seq2seq_ctx.text.normalize import fold_case
 from seq2seq_ctx.text.vocabulary import UNKNOWN, Vocabulary
 
 
@@ -21,7 +21,7 @@ def blocked_phrases(
     texts: Sequence[str], vocabulary: Vocabulary
 ) -> tuple[list[list[int]], list[str]]:
     """The ids of each text that has no unknown word, and patterns for the unknown words."""
-    tokens = vocabulary.split(tokenize(tf.constant(texts, tf.string)))
+    tokens = vocabulary.tokens(tf.constant(texts, tf.string))
     ids = vocabulary.encode(tokens)
     unknown = fold_case(tokens.values[ids.values == UNKNOWN]).numpy()
     phrases = [phrase for phrase in ids.to_list() if phrase and UNKNOWN not in phrase]

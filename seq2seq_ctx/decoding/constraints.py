@@ -42,7 +42,8 @@ class Constraints:
         phrases, patterns = blocked_phrases(decoding.blocked_words, vocabulary)
         self._pattern = "|".join(patterns + [profanity_pattern()] * decoding.block_profanity)
         listed = self.blocks(tf.constant([word.spelling for word in vocabulary.words], tf.string))
-        self._by_word[[START, UNKNOWN, *(np.flatnonzero(listed) + FIRST_WORD)]] = NEVER
+        unwritten = [START] if decoding.allow_unknown else [START, UNKNOWN]
+        self._by_word[[*unwritten, *(np.flatnonzero(listed) + FIRST_WORD)]] = NEVER
         self._by_word[[phrase[0] for phrase in phrases if len(phrase) == 1]] = NEVER
         self._phrases = [phrase for phrase in phrases if len(phrase) > 1]
 

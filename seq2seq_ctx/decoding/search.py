@@ -13,6 +13,7 @@ from seq2seq_ctx.layers.softmax import NextToken
 from seq2seq_ctx.text.vocabulary import END, START
 
 Step = Callable[[tf.Tensor, Any], tuple[NextToken, Any]]
+Adjust = Callable[[tf.Tensor], Adjustments]
 
 
 class Hypotheses(NamedTuple):
@@ -24,66 +25,104 @@ class Hypotheses(NamedTuple):
     scores: tf.Tensor  # [B, K], with the adjustments and, once search is over, the length penalty
 
 
+class Frontier(NamedTuple):
+    """Where search stands, with a row for each of the N = B * K beams."""
+
+    beams: Hypotheses
+    tokens: tf.Tensor  # each beam's last
+    parents: tf.Tensor  # the row that it came from
+    state: Any
+
+    def live(self) -> tf.Tensor:
+        return (self.tokens != END) & (self.beams.scores > NEVER / 2)
+
+
 def search(
-    step: Step,
-    state: Any,
-    adjust: Callable[[tf.Tensor], Adjustments],
-    decoding: Decoding,
-    uniforms: tf.Tensor | None = None,
+    step: Step, state: Any, adjust: Adjust, decoding: Decoding, uniforms: tf.Tensor | None = None
 ) -> Hypotheses:
     """Returns finished replies, best first. A slot that no reply can fill scores NEVER or less.
 
     `step` takes [N] tokens and a state, and `adjust` the [N, T] ids so far. Each tensor of
     `state` has B rows. Sampling needs [B, K, max_length + 1] `uniforms`, from 0 to 1.
     """
-    width = decoding.width
-    batch = tf.shape(tf.nest.flatten(state)[0])[0]
-    rows = tf.range(batch * width)
-    state = tf.nest.map_structure(lambda tensor: tf.gather(tensor, rows // width), state)
-
-    def advance(beams: Hypotheses, tokens: tf.Tensor, state: Any) -> tuple[Any, ...]:
-        next_token, state = step(tokens, state)
-        time, finished = tf.shape(beams.ids)[1], tokens == END
-        adjustments, closing = adjust(beams.ids), finished | (time >= decoding.max_length)
-        # One spare candidate, because the length penalty treats END apart from the words.
-        best = shortlist(next_token.head, 0, adjustments, decoding.top_k or width + 1)
-        best = best.closed(closing, tf.where(finished, 0.0, next_token.head[:, END]))
-        if decoding.top_k:
-            floors = tf.where(closing, -NEVER, best.scores[:, -1])
-            best = with_tails(best, next_token.tails, adjustments, floors)
-            slots = draw(best, tf.reshape(tf.gather(uniforms, time, axis=2), [-1]), decoding)
-            picks = rows * best.ids.shape[1] + slots
-        else:
-            floors = tf.where(closing, -NEVER, _floors(beams, best, decoding))
-            best = with_tails(best, next_token.tails, adjustments, floors)
-            picks = tf.math.top_k(_ranked(beams, best, decoding), width).indices
-            picks = tf.reshape(picks + (tf.range(batch) * width * best.ids.shape[1])[:, None], [-1])
-            parents = picks // best.ids.shape[1]
-            beams, state = tf.nest.map_structure(lambda x: tf.gather(x, parents), (beams, state))
-        tokens, log_probs, scores = (tf.gather(tf.reshape(x, [-1]), picks) for x in best)
-        beams = Hypotheses(
-            tf.concat([beams.ids, tokens[:, None]], axis=1),
-            beams.lengths + tf.cast(tokens != END, tf.int32),
-            beams.log_probs + log_probs,
-            beams.scores + scores,
-        )
-        return beams, tokens, state
-
-    zeros = tf.zeros_like(rows, tf.float32)
-    # All beams start alike, so only the first may be extended. Samples need no such care.
-    scores = zeros if decoding.top_k else tf.where(rows % width == 0, 0.0, NEVER)
-    start = Hypotheses(tf.zeros([batch * width, 0], tf.int32), tf.zeros_like(rows), zeros, scores)
-    loop = (start, tf.fill([batch * width], START), state)
-    shapes = tf.nest.map_structure(lambda x: tf.TensorShape([None, *x.shape[1:]]), loop)
-    beams, _, _ = tf.while_loop(
-        lambda beams, tokens, _: tf.reduce_any((tokens != END) & (beams.scores > NEVER / 2)),
-        advance,
-        loop,
-        (shapes[0]._replace(ids=tf.TensorShape([None, None])), *shapes[1:]),
+    first = start(state, decoding)
+    ((beams, *_),) = tf.while_loop(
+        lambda frontier: tf.reduce_any(frontier.live()),
+        lambda frontier: [advance(frontier, step, adjust, decoding, uniforms)],
+        [first],
+        [_shapes(first)],
     )
-    scores = beams.scores / length_penalty(beams.lengths, decoding.length_penalty)
-    beams = beams._replace(scores=tf.where(beams.scores > NEVER / 2, scores, NEVER))
-    return best_first(Hypotheses(*(_unflatten(x, batch, width) for x in beams)))
+    beams = beams._replace(scores=_penalised(beams, decoding))
+    return best_first(Hypotheses(*(_unflatten(x, decoding.width) for x in beams)))
+
+
+def trace(step: Step, state: Any, adjust: Adjust, decoding: Decoding) -> list[tf.Tensor]:
+    """Beam search's tokens, parents, scores, log-probabilities and live beams, each [B, K, T]."""
+
+    def noted(frontier: Frontier) -> list[tf.Tensor]:
+        beams, tokens, parents, _ = frontier
+        scores = _penalised(beams, decoding)
+        columns = [tokens, parents % decoding.width, scores, beams.log_probs, frontier.live()]
+        return [column[:, None] for column in columns]
+
+    def note(frontier: Frontier, notes: list[tf.Tensor]) -> tuple[Frontier, list[tf.Tensor]]:
+        frontier = advance(frontier, step, adjust, decoding)
+        return frontier, [tf.concat(pair, 1) for pair in zip(notes, noted(frontier), strict=True)]
+
+    first = start(state, decoding)
+    notes = [column[:, :0] for column in noted(first)]
+    _, notes = tf.while_loop(
+        lambda frontier, _: tf.reduce_any(frontier.live()),
+        note,
+        (first, notes),
+        (_shapes(first), [tf.TensorShape([None, None])] * len(notes)),
+    )
+    return [_unflatten(column, decoding.width) for column in notes]
+
+
+def start(state: Any, decoding: Decoding) -> Frontier:
+    rows = tf.range(tf.shape(tf.nest.flatten(state)[0])[0] * decoding.width)
+    zeros, no_ids = tf.zeros_like(rows, tf.float32), tf.zeros([tf.size(rows), 0], tf.int32)
+    # All beams start alike, so only the first may be extended. Samples need no such care.
+    scores = zeros if decoding.top_k else tf.where(rows % decoding.width == 0, 0.0, NEVER)
+    beams = Hypotheses(no_ids, tf.zeros_like(rows), zeros, scores)
+    state = tf.nest.map_structure(lambda tensor: tf.gather(tensor, rows // decoding.width), state)
+    return Frontier(beams, tf.fill(tf.shape(rows), START), rows, state)
+
+
+def advance(
+    frontier: Frontier,
+    step: Step,
+    adjust: Adjust,
+    decoding: Decoding,
+    uniforms: tf.Tensor | None = None,
+) -> Frontier:
+    """Adds one token to every beam. A finished beam adds END, at no cost."""
+    (beams, tokens, parents, state), width = frontier, decoding.width
+    next_token, state = step(tokens, state)
+    time, finished = tf.shape(beams.ids)[1], tokens == END
+    adjustments, closing = adjust(beams.ids), finished | (time >= decoding.max_length)
+    count = decoding.top_k or width + 1  # one spare, for the length penalty treats END apart
+    best = shortlist(next_token.head, 0, adjustments, count)
+    best = best.closed(closing, tf.where(finished, 0.0, next_token.head[:, END]))
+    floors = best.scores[:, -1] if decoding.top_k else _floors(beams, best, decoding)
+    best = with_tails(best, next_token.tails, adjustments, tf.where(closing, -NEVER, floors))
+    if decoding.top_k:
+        slots = draw(best, tf.reshape(tf.gather(uniforms, time, axis=2), [-1]), decoding)
+        picks = parents * count + slots
+    else:
+        picks = tf.math.top_k(_ranked(beams, best, decoding), width).indices
+        picks = tf.reshape(picks + (tf.range(tf.shape(picks)[0]) * width * count)[:, None], [-1])
+        parents = picks // count
+        beams, state = tf.nest.map_structure(lambda x: tf.gather(x, parents), (beams, state))
+    tokens, log_probs, scores = (tf.gather(tf.reshape(x, [-1]), picks) for x in best)
+    beams = Hypotheses(
+        tf.concat([beams.ids, tokens[:, None]], axis=1),
+        beams.lengths + tf.cast(tokens != END, tf.int32),
+        beams.log_probs + log_probs,
+        beams.scores + scores,
+    )
+    return Frontier(beams, tokens, parents, state)
 
 
 def best_first(found: Hypotheses) -> Hypotheses:
@@ -113,5 +152,16 @@ def _floors(beams: Hypotheses, best: Candidates, decoding: Decoding) -> tf.Tenso
     return worst_kept * length_penalty(beams.lengths + 1, decoding.length_penalty) - beams.scores
 
 
-def _unflatten(tensor: tf.Tensor, batch: tf.Tensor, width: int) -> tf.Tensor:
-    return tf.reshape(tensor, [batch, width, *tf.unstack(tf.shape(tensor))[1:]])
+def _penalised(beams: Hypotheses, decoding: Decoding) -> tf.Tensor:
+    scores = beams.scores / length_penalty(beams.lengths, decoding.length_penalty)
+    return tf.where(beams.scores > NEVER / 2, scores, NEVER)
+
+
+def _shapes(frontier: Frontier) -> Frontier:
+    shapes = tf.nest.map_structure(lambda x: tf.TensorShape([None, *x.shape[1:]]), frontier)
+    return shapes._replace(beams=shapes.beams._replace(ids=tf.TensorShape([None, None])))
+
+
+def _unflatten(tensor: tf.Tensor, width: int) -> tf.Tensor:
+    rows, *rest = tf.unstack(tf.shape(tensor))
+    return tf.reshape(tensor, [rows // width, width, *rest])

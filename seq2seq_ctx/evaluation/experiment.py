@@ -92,7 +92,7 @@ def _evaluate(
         results["decodings"][decoding] = {"replies": replies, "metrics": metrics}
     played = results["decodings"][decodings[0]]
     shown = zip(_histories(prompts, played)[:_ATTENTION_MAPS], _flat(played), strict=False)
-    results["attention"] = [bot.attention(turns, reply)._asdict() for turns, reply in shown]
+    results["attention"] = [bot.attention(*pair)._asdict() for pair in shown if generator.memory]
     return results, held_out
 
 

@@ -8,8 +8,7 @@ import tensorflow as tf
 from seq2seq_ctx.data.batching import order_by_length, split_evenly
 from seq2seq_ctx.data.pipeline import ReplyExamples, reply_examples
 from seq2seq_ctx.models.context import ContextEncoders
-from seq2seq_ctx.models.seq2seq import DialogueSeq2Seq
-from seq2seq_ctx.text.featurizer import Featurizer
+from seq2seq_ctx.models.seq2seq import Seq2Seq
 from seq2seq_ctx.text.vocabulary import UNKNOWN
 
 _BATCH_TOKENS = 2000
@@ -36,10 +35,9 @@ class HeldOut(NamedTuple):
 
 class HeldOutScorer:
     def __init__(
-        self, model: DialogueSeq2Seq, encoders: ContextEncoders, conversations: tf.RaggedTensor
+        self, model: Seq2Seq, encoders: ContextEncoders, conversations: tf.RaggedTensor
     ) -> None:
-        featurizer = Featurizer(model.config, model.vocabulary)
-        self._examples = reply_examples(conversations, featurizer, encoders)
+        self._examples = reply_examples(conversations, model.featurizer, encoders)
         self._owners = conversations[:, 1:].value_rowids().numpy()
 
         def log_probs(batch: ReplyExamples) -> tf.Tensor:

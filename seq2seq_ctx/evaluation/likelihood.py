@@ -2,83 +2,66 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 from seq2seq_ctx.data.pipeline import ReplyExamples
-from seq2seq_ctx.data.utterances import UNSCORED, ActExamples
+from seq2seq_ctx.data.utterances import ActExamples
 from seq2seq_ctx.models.act_classifier import ActClassifier
-from seq2seq_ctx.models.seq2seq import DialogueSeq2Seq
+from seq2seq_ctx.models.seq2seq import Seq2Seq
 from seq2seq_ctx.text.vocabulary import UNKNOWN
 
 
-def summing(measure: Callable[[Any], Any], batches: tf.data.Dataset) -> Callable[[], list[Any]]:
-    """Returns a function that adds up the tensors that `measure` gives for each batch."""
-    traced = tf.function(measure, input_signature=[batches.element_spec], autograph=False)
-
-    def run() -> list[Any]:
-        columns = zip(*(traced(batch) for batch in batches), strict=True)
-        return [np.sum(column, axis=0, dtype=np.float64) for column in columns]
-
-    return run
+class Meter(NamedTuple):
+    measure: Callable[[Any], list[tf.Tensor]]  # of one batch
+    figures: Callable[..., dict[str, Any]]  # from the sums of those over all batches
 
 
-def perplexity_meter(
-    model: DialogueSeq2Seq, batches: tf.data.Dataset
-) -> Callable[[], dict[str, Any]]:
+def perplexity_meter(model: Seq2Seq) -> Meter:
     """Perplexity is per reply token, END and unknown words included."""
 
     def measure(examples: ReplyExamples) -> list[tf.Tensor]:
         prompts, replies = examples
         log_probs = model.log_probs(model.encode(prompts), replies)
-        unknown = tf.math.count_nonzero(replies.ids == UNKNOWN)
-        return [-tf.reduce_sum(log_probs), tf.reduce_sum(replies.lengths), unknown]
+        counted = (-log_probs, replies.lengths, replies.ids == UNKNOWN)
+        return [tf.reduce_sum(tf.cast(each, tf.float32)) for each in counted]
 
-    totals = summing(measure, batches)
-
-    def run() -> dict[str, Any]:
-        nats, tokens, unknown = map(float, totals())
-        loss = nats / tokens
+    def figures(nats: float, tokens: float, unknown: float) -> dict[str, Any]:
+        loss = float(nats / tokens)
         # A diverged model's loss can be finite and its exponential not.
-        return {
-            "loss": loss,
-            "perplexity": math.exp(min(loss, 700)),
-            "unknown_share": unknown / tokens,
-        }
+        perplexity = math.exp(min(loss, 700))
+        return {"loss": loss, "perplexity": perplexity, "unknown_share": float(unknown / tokens)}
 
-    return run
+    return Meter(measure, figures)
 
 
-def act_losses(logits: tf.Tensor, acts: tf.Tensor) -> tf.Tensor:
-    """The [N] cross-entropies, which are 0 for rows that are UNSCORED."""
-    return -tf.reduce_sum(tf.nn.log_softmax(logits) * tf.one_hot(acts, logits.shape[1]), axis=1)
+def act_loss(logits: tf.Tensor, acts: tf.Tensor) -> tf.Tensor:
+    """The summed cross-entropy of [N, labels] logits against one-hot, or all-zero, `acts`."""
+    return -tf.reduce_sum(tf.nn.log_softmax(logits) * acts)
 
 
-def accuracy_meter(model: ActClassifier, batches: tf.data.Dataset) -> Callable[[], dict[str, Any]]:
+def accuracy_meter(model: ActClassifier) -> Meter:
     """The confusion matrix has a row for each true act and a column for each predicted one."""
 
     def confusion(logits: tf.Tensor, acts: tf.Tensor) -> tf.Tensor:
-        scored = acts != UNSCORED
-        return tf.math.confusion_matrix(acts[scored], tf.argmax(logits[scored], 1), logits.shape[1])
+        predicted = tf.one_hot(tf.argmax(logits, 1, tf.int32), logits.shape[1])
+        return tf.matmul(acts, predicted, transpose_a=True)
 
     def measure(examples: ActExamples) -> list[tf.Tensor]:
         vectors, acts = model.vectors(examples.utterances), examples.acts
         informed = model.logits_in_conversation(vectors, examples.earlier, examples.speakers)
-        nats = tf.reduce_sum(act_losses(informed, acts))
-        return [nats, confusion(model.logits(vectors), acts), confusion(informed, acts)]
+        alone = model.logits(vectors)
+        return [act_loss(informed, acts), confusion(alone, acts), confusion(informed, acts)]
 
-    totals = summing(measure, batches)
-
-    def run() -> dict[str, Any]:
-        nats, alone, informed = totals()
-        figures = {"loss": float(nats / alone.sum())} | _from_confusion(alone)
+    def figures(nats: float, alone: np.ndarray, informed: np.ndarray) -> dict[str, Any]:
+        found = {"loss": float(nats / alone.sum())} | _from_confusion(alone)
         if model.config.history:
-            figures |= {f"conversation_{k}": v for k, v in _from_confusion(informed).items()}
-        return figures
+            found |= {f"conversation_{k}": v for k, v in _from_confusion(informed).items()}
+        return found
 
-    return run
+    return Meter(measure, figures)
 
 
 def _from_confusion(confusion: np.ndarray) -> dict[str, Any]:

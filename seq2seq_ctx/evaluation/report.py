@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-from matplotlib.figure import Figure
 
 from seq2seq_ctx.config.settings import updated
 from seq2seq_ctx.data import corpus
 from seq2seq_ctx.errors import ConfigError, DataError
+from seq2seq_ctx.evaluation.curves import plot_curves
 from seq2seq_ctx.evaluation.experiment import Conversations, run_experiment
 from seq2seq_ctx.inference import files
 from seq2seq_ctx.inference.folder import ModelFolder
@@ -31,6 +31,10 @@ def evaluate(
     """With no `prompts`, one speaker's turns are taken from some long test conversations."""
     folders = [ModelFolder(path) for path in model_dirs]
     configs = [folder.read_config() for folder in folders]
+    if any(config.params.verbatim for config in configs):
+        raise ConfigError(
+            "The report is for dialogue models. Use `metrics` and infer for this one."
+        )
     if data_settings.get("dialogues"):
         data_settings["dialogue_corpus"] = "own"
     elif len(corpora := sorted({config.dialogue_corpus for config in configs})) > 1:
@@ -59,16 +63,7 @@ def render(report: dict[str, Any]) -> str:
 
 def _curves(models: dict[str, Any]) -> str:
     """The loss curves as a data URL."""
-    figure = Figure(figsize=(9, 3.2), layout="constrained")
-    for axes, split in zip(figure.subplots(1, 2, sharey=True), ("train", "dev"), strict=True):
-        lines = []
-        for model in models.values():
-            curve = model["summary"].get("curve", [])
-            lines += axes.plot(
-                [p["step"] for p in curve], [p[f"{split}_loss"] for p in curve], ".-"
-            )
-        axes.set(title=f"{split} loss, nats per token", xlabel="step")
-    axes.legend(lines, [name.replace("$", r"\$") for name in models])
+    figure = plot_curves({name: model["summary"] for name, model in models.items()})
     svg = io.BytesIO()
     figure.savefig(svg, format="svg")
     return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

@@ -54,6 +54,11 @@ class Bot:
     def __init__(self, functions: Functions, decoding: str = "default") -> None:
         self._functions, self._decoding = functions, check_preset(decoding)
 
+    @property
+    def acts(self) -> tuple[str, ...]:
+        """The labels that `tag` gives. tf-seq2seq's models have none."""
+        return self._functions.labels
+
     def reply(
         self, turns: Turns, decoding: str | None = None, seed: int = 0, act: str | None = None
     ) -> Reply:
@@ -149,6 +154,8 @@ class Bot:
 
     def _run(self, signature: str, batch_size: int, **inputs: list[Any]) -> list[dict[str, Any]]:
         """Calls a signature on rows of like length together. Returns the rows in their order."""
+        if signature not in self._functions.names:
+            raise ConfigError(f"This kind of model has no {signature}.")
         function, texts = self._functions[signature], next(iter(inputs.values()))
         order = sorted(range(len(texts)), key=lambda row: len(texts[row].rpartition(b"\n")[2]))
         results: list[dict[str, Any]] = [{} for _ in order]

@@ -2,7 +2,6 @@
 
 import errno
 import os
-import shutil
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,6 +13,7 @@ from seq2seq_ctx.config.settings import as_dict
 from seq2seq_ctx.errors import ModelError
 from seq2seq_ctx.inference import exported, files, servable
 from seq2seq_ctx.inference.folder import ModelFolder
+from seq2seq_ctx.inference.paths import locate, remove_tree
 from seq2seq_ctx.inference.signatures import Signatures
 
 
@@ -27,7 +27,7 @@ def export(
 
     `decoding` is the preset that `serving_default` and `nbest` use.
     """
-    base = Path(export_dir).expanduser()
+    base = locate(export_dir)
     if (base / "saved_model.pb").exists():
         raise ModelError(f"{base} is one version of an export. Give the folder above it.")
     signatures = Signatures(ModelFolder(model_dir), model_params or {}, decoding)
@@ -46,16 +46,17 @@ def export(
         servable.check(staging)
         return _publish(staging)
     finally:
-        shutil.rmtree(staging, ignore_errors=True)
+        remove_tree(staging)
 
 
 def _state_of(signatures: Signatures) -> tf.Module:
     """Keras's wrappers around variables would be saved in a way that Serving cannot restore."""
-    encoders = signatures.encoders
-    models: list[Any] = [encoders.tagger, *encoders.others, signatures.responder.generator]
+    generator, classifiers = signatures.responder.generator, signatures.encoders.classifiers
+    layers: list[Any] = [*classifiers, generator]
+    vocabularies = dict.fromkeys([*(x.vocabulary for x in layers), generator.source_vocabulary])
     module = tf.Module()
-    module.weights = [weight.value for model in models for weight in model.weights]
-    module.tables = [table for model in models for table in model.vocabulary.tables]
+    module.weights = [weight.value for layer in layers for weight in layer.weights]
+    module.tables = [table for vocabulary in vocabularies for table in vocabulary.tables]
     return module
 
 

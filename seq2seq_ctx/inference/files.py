@@ -20,8 +20,9 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     try:
         with partial.open("wb") as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
+            if isinstance(path, Path):  # and not in a bucket
+                file.flush()
+                os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
@@ -33,7 +34,7 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_json(path: Path, value: Any) -> None:
-    write_text(path, json.dumps(value, indent=1, ensure_ascii=False) + "\n")
+    write_text(path, json.dumps(value, indent=1, ensure_ascii=False, default=str) + "\n")
 
 
 @contextlib.contextmanager
@@ -66,10 +67,13 @@ def read_notes(path: Path) -> dict[str, Any]:
         return json.loads(saved["notes"].item())
 
 
-def restore_variables(path: Path, variables: Mapping[str, Any]) -> dict[str, Any]:
-    """Assigns every variable, or fails: nothing is skipped on either side. Returns the notes."""
+def restore_variables(
+    path: Path, variables: Mapping[str, Any], whole: bool = True
+) -> dict[str, Any]:
+    """Assigns every variable, from the `whole` file or a part, or fails. Returns the notes."""
     with reading(path), path.open("rb") as file, np.load(file, allow_pickle=False) as saved:
-        if unmatched := sorted((set(saved) - {"notes"}) ^ set(variables)):
+        spare = set(saved) - {"notes", *variables} if whole else set()
+        if unmatched := sorted(spare | set(variables) - set(saved)):
             raise ModelError(f"{path} is not from this model: they differ in {unmatched[0]}.")
         for name, variable in variables.items():
             array = saved[name]
@@ -79,7 +83,7 @@ def restore_variables(path: Path, variables: Mapping[str, Any]) -> dict[str, Any
                     f"{array.shape}, not {tuple(variable.shape)}."
                 )
             variable.assign(array)
-    return read_notes(path)
+        return json.loads(saved["notes"].item())
 
 
 def check_format(path: Path, version: Any, newest: int) -> None:

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +12,23 @@ from seq2seq_ctx.config.schema import Config, ModelConfig
 from seq2seq_ctx.config.settings import as_dict, updated
 from seq2seq_ctx.errors import ModelError
 from seq2seq_ctx.inference import files
+from seq2seq_ctx.inference.paths import locate
 from seq2seq_ctx.models.act_classifier import ActClassifier
 from seq2seq_ctx.models.context import ContextEncoders
-from seq2seq_ctx.models.seq2seq import DialogueSeq2Seq
+from seq2seq_ctx.models.seq2seq import Seq2Seq
 from seq2seq_ctx.text.subwords import SubwordVocabulary
+from seq2seq_ctx.text.verbatim import VerbatimVocabulary
 from seq2seq_ctx.text.vocabulary import Vocabulary, Word
 
 FORMAT_VERSION = 1
-CLASSIFIER, GENERATOR = "classifier", "generator"
+CLASSIFIER, GENERATOR, SOURCE = "classifier", "generator", "source"
 
-_MACHINE_KEYS = {"output_dir", "data_dir", "manual_dir", "context_model", "extra_contexts"}
-_MACHINE_KEYS |= {"dialogues", "labels", "encoding", "init_from"}
+# Starts of the keys that name files or devices, which a model does not take with it.
+_MACHINE_KEYS = "output_dir data_dir manual_dir context_model extra_contexts dialogues labels "
+_MACHINE_KEYS += "encoding init_from input_pipeline_ model_params.vocab_source strategy tpu "
+_MACHINE_KEYS += "model_params.vocab_target"
+_SNAPSHOT = "model.ckpt-"
+_TENSORFLOW_1 = "is a TensorFlow 1 checkpoint, which cannot be read. Train anew, in another folder."
 
 
 def named_weights(model: keras.layers.Layer) -> dict[str, keras.Variable]:
@@ -33,11 +39,30 @@ def reply_vocabulary(params: ModelConfig, words: Sequence[Word]) -> Vocabulary:
     return SubwordVocabulary(words) if params.subwords else Vocabulary(words)
 
 
+def vocabularies(
+    params: ModelConfig, words: Callable[[str], Sequence[Word]]
+) -> tuple[Vocabulary, Vocabulary | None]:
+    """That of replies, and that of sources if it is another. `words` takes GENERATOR or SOURCE."""
+    if params.source_delimiter is None or params.target_delimiter is None:
+        return reply_vocabulary(params, words(GENERATOR)), None
+    return (
+        VerbatimVocabulary(words(GENERATOR), params.target_delimiter),
+        VerbatimVocabulary(words(SOURCE), params.source_delimiter),
+    )
+
+
+def snapshot_file(name: str) -> Path:
+    """The weights that tf-seq2seq's users call FOLDER/model.ckpt-<step>."""
+    if locate(f"{name}.index").exists():
+        raise ModelError(f"{name} {_TENSORFLOW_1}")
+    return locate(name.removesuffix(".npz") + ".npz")
+
+
 class ModelFolder:
-    """Methods that take a `part` take CLASSIFIER or GENERATOR."""
+    """A `part` is CLASSIFIER or GENERATOR; tf-seq2seq's models also have a SOURCE vocabulary."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path).expanduser()
+        self.path = locate(path)
         self.manifest = self.path / "model.json"
 
     def vocabulary_file(self, part: str) -> Path:
@@ -65,16 +90,22 @@ class ModelFolder:
 
         Decoding is no part of a model, so only what the user chose for it is kept.
         """
-        defaults = as_dict(Config())
+        usual = {} if config.params.verbatim else as_dict(Config())
         values = {
             key: value
             for key, value in as_dict(config).items()
-            if key not in _MACHINE_KEYS and not (".inference." in key and value == defaults[key])
+            if not key.startswith(tuple(_MACHINE_KEYS.split()))
+            and not (".inference." in key and value == usual.get(key))
         }
         files.write_json(self.manifest, {"format_version": FORMAT_VERSION, "config": values})
 
+    def refuse_tensorflow_1(self) -> None:
+        for index in self.path.glob(f"{_SNAPSHOT}*.index"):
+            raise ModelError(f"{index} {_TENSORFLOW_1}")
+
     def read_config(self) -> Config:
-        if not self.manifest.is_file():
+        if not self.manifest.exists():
+            self.refuse_tensorflow_1()
             raise ModelError(f"{self.path} is not a model folder: it has no {self.manifest.name}.")
         manifest = files.read_json(self.manifest)
         with files.reading(self.manifest):
@@ -87,7 +118,8 @@ class ModelFolder:
 
     def read_words(self, part: str) -> list[Word]:
         with files.reading(path := self.vocabulary_file(part)):
-            rows = [line.split("\t") for line in path.read_text("utf-8-sig").splitlines() if line]
+            lines = path.read_bytes().decode("utf-8-sig").split("\n")
+            rows = [line.rsplit("\t", 1) for line in lines if line.strip()]
             return [Word(spelling, int(frequency)) for spelling, frequency in rows]
 
     def read_summary(self) -> dict[str, Any]:
@@ -97,11 +129,19 @@ class ModelFolder:
     def update_summary(self, figures: Mapping[str, Any]) -> None:
         files.write_json(self.path / "summary.json", self.read_summary() | dict(figures))
 
-    def save_weights(self, model: ActClassifier | DialogueSeq2Seq) -> None:
-        notes: dict[str, Any] = {"vocabulary": _digest(model.vocabulary)}
+    def save_weights(self, model: ActClassifier | Seq2Seq, path: Path | None = None) -> None:
+        notes: dict[str, Any] = _digests(model)
         if isinstance(model, ActClassifier):
             notes["labels"] = model.labels
-        files.save_variables(self.weights_file(model.name), named_weights(model), notes)
+        files.save_variables(path or self.weights_file(model.name), named_weights(model), notes)
+
+    def save_snapshot(self, model: Seq2Seq, step: int, most: int) -> None:
+        """Makes these weights the model's, and keeps the `most` newest by step too; 0 is all."""
+        self.save_weights(model)
+        self.save_weights(model, self.path / f"{_SNAPSHOT}{step}.npz")
+        kept = sorted(self.path.glob(f"{_SNAPSHOT}*.npz"), key=lambda p: (len(p.name), p.name))
+        for path in kept[:-most]:
+            path.unlink()
 
     def load_classifier(self) -> ActClassifier:
         config = self.read_config().params.classifier
@@ -111,33 +151,37 @@ class ModelFolder:
         self._restore(classifier)
         return classifier
 
-    def load_encoders(self) -> ContextEncoders:
-        others = tuple(folder.load_classifier() for folder in self.extra_contexts())
-        return ContextEncoders(self.read_config().params, self.load_classifier(), others)
+    def load_encoders(self, params: ModelConfig | None = None) -> ContextEncoders:
+        params = params or self.read_config().params
+        folders = [] if params.verbatim else [self, *self.extra_contexts()]
+        return ContextEncoders(params, tuple(folder.load_classifier() for folder in folders))
 
-    def load_generator(self, encoders: ContextEncoders) -> DialogueSeq2Seq:
-        generator = DialogueSeq2Seq(
-            encoders, reply_vocabulary(encoders.config, self._trained_words(GENERATOR))
-        )
-        self._restore(generator)
+    def load_generator(self, encoders: ContextEncoders, snapshot: str | None = None) -> Seq2Seq:
+        generator = Seq2Seq(encoders, *vocabularies(encoders.config, self._trained_words))
+        self._restore(generator, snapshot_file(snapshot) if snapshot else None)
         return generator
 
     def _trained_words(self, part: str) -> list[Word]:
-        if not self.weights_file(part).exists():
+        if not (path := self.weights_file(GENERATOR if part == SOURCE else part)).exists():
             raise ModelError(
-                f"{self.weights_file(part)} is missing. If training was interrupted before its "
-                "first evaluation, run the same command again."
+                f"{path} is missing. If training was interrupted before its first evaluation, "
+                "run the same command again."
             )
         return self.read_words(part)
 
-    def _restore(self, model: ActClassifier | DialogueSeq2Seq) -> None:
-        path = self.weights_file(model.name)
+    def _restore(self, model: ActClassifier | Seq2Seq, path: Path | None = None) -> None:
+        path = path or self.weights_file(model.name)
         notes = files.restore_variables(path, named_weights(model))
-        if notes["vocabulary"] != _digest(model.vocabulary):
-            raise ModelError(f"{self.vocabulary_file(model.name)} is not the vocabulary of {path}.")
+        for note, digest in _digests(model).items():
+            if notes.get(note) != digest:
+                file = self.vocabulary_file(SOURCE if note == SOURCE else model.name)
+                raise ModelError(f"{file} is not the vocabulary of {path}.")
 
 
-def _digest(vocabulary: Vocabulary) -> str:
-    """Ignores letter case, so that a user may correct how a word is capitalised."""
-    spellings = "\n".join(word.spelling for word in vocabulary.words)
-    return hashlib.sha256(spellings.lower().encode()).hexdigest()
+def _digests(model: ActClassifier | Seq2Seq) -> dict[str, str]:
+    """They ignore letter case, so that a user may correct how a word is capitalised."""
+    sides = {"vocabulary": model.vocabulary}
+    if isinstance(model, Seq2Seq) and model.config.verbatim:
+        sides[SOURCE] = model.source_vocabulary
+    texts = {note: "\n".join(word.spelling for word in side.words) for note, side in sides.items()}
+    return {note: hashlib.sha256(text.lower().encode()).hexdigest() for note, text in texts.items()}

@@ -16,6 +16,7 @@ def load(path: str | os.PathLike[str], decoding: str, model_params: Mapping[str,
     folder, params = ModelFolder(path), flatten(model_params)
     if folder.manifest.exists():
         return Bot(Signatures(folder, params), decoding)
+    folder.refuse_tensorflow_1()
     version = find_version(folder.path)
     if version is None:
         found = (

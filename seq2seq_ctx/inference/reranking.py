@@ -6,7 +6,7 @@ from seq2seq_ctx.config.decoding import Decoding
 from seq2seq_ctx.decoding.search import Hypotheses, best_first, length_penalty
 from seq2seq_ctx.inference.tagging import tag
 from seq2seq_ctx.models.act_classifier import ActClassifier
-from seq2seq_ctx.models.seq2seq import DialogueSeq2Seq
+from seq2seq_ctx.models.seq2seq import Seq2Seq
 from seq2seq_ctx.text.featurizer import ANY_ACT, Prompt
 from seq2seq_ctx.text.sequences import Sequences
 
@@ -15,7 +15,7 @@ _WRONG_ACT_COST = 1000.0
 
 
 def prefer_specific(
-    found: Hypotheses, model: DialogueSeq2Seq, prompts: Prompt, decoding: Decoding
+    found: Hypotheses, model: Seq2Seq, prompts: Prompt, decoding: Decoding
 ) -> Hypotheses:
     """Maximum mutual information (Li et al. 2016): marks down what fits any prompt."""
     count = tf.size(found.lengths)

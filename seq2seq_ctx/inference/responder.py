@@ -1,7 +1,7 @@
 """Text in, text out, in the graph. The live model and the export both run these functions."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
@@ -10,22 +10,23 @@ from seq2seq_ctx.corpora.dialogue import act_names
 from seq2seq_ctx.decoding.adjustments import NEVER
 from seq2seq_ctx.decoding.constraints import Constraints, Conversation
 from seq2seq_ctx.decoding.sampling import uniforms_for
-from seq2seq_ctx.decoding.search import Hypotheses, search
+from seq2seq_ctx.decoding.search import Adjust, Hypotheses, Step, search
 from seq2seq_ctx.inference.reranking import prefer_act, prefer_specific
 from seq2seq_ctx.inference.tagging import Outputs, tag
 from seq2seq_ctx.models.context import ContextEncoders
-from seq2seq_ctx.models.seq2seq import DialogueSeq2Seq
+from seq2seq_ctx.models.seq2seq import Seq2Seq
 from seq2seq_ctx.text.copying import Outsiders
-from seq2seq_ctx.text.featurizer import ANY_ACT, Featurizer, Prompt, as_written
+from seq2seq_ctx.text.featurizer import ANY_ACT, Prompt, as_written
 from seq2seq_ctx.text.history import History, split_turns
-from seq2seq_ctx.text.normalize import tokenize
 from seq2seq_ctx.text.sequences import Turns
 from seq2seq_ctx.text.window import context_window
 
 _OWN_TURNS, _OWN_TOKENS = 16, 400  # how far back a speaker remembers its own replies
 
+SearchArguments = tuple[Step, Any, Adjust, Decoding]
 
-class _Reading(NamedTuple):
+
+class Reading(NamedTuple):
     """B dialogues as the model takes them."""
 
     prompts: Prompt
@@ -37,41 +38,52 @@ class _Reading(NamedTuple):
 class Responder:
     """Every input is string[B], and every output has B rows, as server-side batching needs."""
 
-    def __init__(self, generator: DialogueSeq2Seq, encoders: ContextEncoders) -> None:
+    def __init__(self, generator: Seq2Seq, encoders: ContextEncoders) -> None:
         self.generator, self.encoders = generator, encoders
-        self.featurizer = Featurizer(generator.config, generator.vocabulary)
+        self.featurizer = generator.featurizer
 
     def replier(self, decoding: Decoding) -> Callable[..., Outputs]:
         """Returns a function of [B] dialogues, seeds for sampling and, to steer, act names."""
-        model, tagger = self.generator, self.encoders.tagger
-        constraints = Constraints(decoding, model.vocabulary, model.outside_ids)
+        model, prepare = self.generator, self.preparer(decoding)
 
         def reply(dialogue: tf.Tensor, seed: tf.Tensor, act: tf.Tensor | None = None) -> Outputs:
-            history = split_turns(dialogue)
-            reading = self._read(history, act)
-            prompts, written = reading.prompts, reading.outsiders and reading.outsiders.written
-            conversation = self._conversation(history, reading, decoding, constraints)
-            encoding = model.encode(prompts)
-            found = search(
-                lambda ids, state: model.step(ids, state, encoding),
-                encoding.state,
-                lambda so_far: constraints.adjustments(so_far, conversation),
-                decoding,
-                uniforms_for(tf.strings.as_string(seed) + " " + dialogue, decoding),
-            )
+            (prompts, _, _, outsiders), arguments = prepare(dialogue, act)
+            written = outsiders and outsiders.written
+            uniforms = uniforms_for(tf.strings.as_string(seed) + " " + dialogue, decoding)
+            found = search(*arguments, uniforms)
             if decoding.generic_penalty:
                 found = prefer_specific(found, model, prompts, decoding)
             if act is not None:
-                found = prefer_act(
-                    found, model.vocabulary.to_text(found.ids, written), tagger, prompts.act
-                )
+                texts = model.vocabulary.to_text(found.ids, written)
+                found = prefer_act(found, texts, self.encoders.tagger, prompts.act)
                 # An error would also fail the other requests that a server has batched with this.
                 no_such_act = (act != "") & (prompts.act == ANY_ACT)
                 found = found._replace(scores=tf.where(no_such_act[:, None], NEVER, found.scores))
             outputs = _chosen(found, model.vocabulary.to_text(found.ids, written), decoding)
-            return outputs | {"act": tag(tagger, outputs["reply"])["act"]}
+            if not self.encoders.labels:
+                return outputs | {"act": tf.fill(tf.shape(dialogue), "")}
+            return outputs | {"act": tag(self.encoders.tagger, outputs["reply"])["act"]}
 
         return reply
+
+    def preparer(self, decoding: Decoding) -> Callable[..., tuple[Reading, SearchArguments]]:
+        """Returns a function from [B] dialogues, and any acts, to all that comes before search."""
+        model = self.generator
+        constraints = Constraints(decoding, model.vocabulary, model.outside_ids)
+
+        def prepare(dialogue: tf.Tensor, act: tf.Tensor | None) -> tuple[Reading, SearchArguments]:
+            history = split_turns(dialogue)
+            reading = self._read(history, act)
+            conversation = self._conversation(history, reading, decoding, constraints)
+            encoding = model.encode(reading.prompts)
+            return reading, (
+                lambda ids, state: model.step(ids, state, encoding),
+                encoding.state,
+                lambda so_far: constraints.adjustments(so_far, conversation),
+                decoding,
+            )
+
+        return prepare
 
     def score(self, dialogue: tf.Tensor, reply: tf.Tensor) -> Outputs:
         """The log-probability of each whole reply, and its number of tokens, END included."""
@@ -97,27 +109,27 @@ class Responder:
         }
 
     def _tokens(self, texts: tf.Tensor) -> tf.RaggedTensor:
-        return self.generator.vocabulary.split(tokenize(texts))
+        return self.generator.vocabulary.tokens(texts)
 
-    def _read(self, history: History, act: tf.Tensor | None = None) -> _Reading:
+    def _read(self, history: History, act: tf.Tensor | None = None) -> Reading:
         config = self.generator.config
         recent = texts, first, last = history.recent(max(config.window, config.copy_window))
-        words = tokenize(texts)
-        tokens = self.generator.vocabulary.split(words)
+        words = self.generator.source_vocabulary.tokenize(texts)
+        tokens = self.generator.source_vocabulary.split(words)
         prompts = self.featurizer.prompts(tokens, self.encoders.vectors(words), first, last)
         if act is not None:
-            places = act_names(self.encoders.tagger.labels)
+            places = act_names(self.encoders.labels)
             numbers = tf.where(act[:, None] == list(places), list(places.values()), ANY_ACT)
             prompts = prompts._replace(act=tf.reduce_max(numbers, axis=1))
         if not config.copy_window:
-            return _Reading(prompts, recent, tokens, None)
+            return Reading(prompts, recent, tokens, None)
         written = as_written(tokens, lambda turns: self.featurizer.windows(turns, first, last))
         outsiders = Outsiders(written, self.generator.vocabulary.size)
         window = prompts.window._replace(words=outsiders.named(prompts.window.words, written))
-        return _Reading(prompts._replace(window=window), recent, tokens, outsiders)
+        return Reading(prompts._replace(window=window), recent, tokens, outsiders)
 
     def _conversation(
-        self, history: History, reading: _Reading, decoding: Decoding, constraints: Constraints
+        self, history: History, reading: Reading, decoding: Decoding, constraints: Constraints
     ) -> Conversation:
         prompts, recent, tokens, outsiders = reading
         if outsiders:

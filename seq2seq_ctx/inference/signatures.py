@@ -7,6 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from seq2seq_ctx.config.decoding import PRESETS, reply_signature, resolve
+from seq2seq_ctx.config.loader import for_inference
 from seq2seq_ctx.errors import ModelError
 from seq2seq_ctx.inference.folder import ModelFolder
 from seq2seq_ctx.inference.responder import Responder
@@ -21,18 +22,21 @@ class Signatures:
     ) -> None:
         """`decoding` names the preset that stands in for "default"."""
         self._folder, self._config = folder, folder.read_config()
+        params, changes = for_inference(self._config, model_params)
         self._resolve = lambda preset: resolve(
-            self._config.params.decoding, decoding if preset == "default" else preset, model_params
+            params.decoding, decoding if preset == "default" else preset, changes
         )
         self.decoding = self._resolve("default")
-        self.encoders = folder.load_encoders()
-        self.labels = self.encoders.tagger.labels
+        self.encoders = folder.load_encoders(params)
+        self.labels = self.encoders.labels
         self._replying = {
             reply_signature(preset, steered): (preset, steered)
             for steered in {False, self._config.params.steering}
             for preset in PRESETS
         }
-        self.names = ("serving_default", *self._replying, "tag", "tag_turns", "score", "attention")
+        tagging = ["tag", "tag_turns"] if self.labels else []
+        attending = ["attention"] if params.decoder_class == "AttentionDecoder" else []
+        self.names = ("serving_default", *self._replying, *tagging, "score", *attending)
         self._functions: dict[str, Any] = {}
 
     @functools.cached_property

@@ -5,6 +5,10 @@ import itertools
 import keras
 import tensorflow as tf
 
+from seq2seq_ctx.layers.execution import matmul
+
+_fold_in = tf.random.experimental.stateless_fold_in
+
 
 class Dropout:
     """Draws each mask from a seed alone, so that a resumed run repeats the original.
@@ -13,7 +17,7 @@ class Dropout:
     """
 
     def __init__(self, seed: tf.Tensor | None = None, strength: tf.Tensor | float = 1.0) -> None:
-        """`seed` is [2] int64. `strength`, from 0 to 1, scales every share that is dropped."""
+        """`seed` is [2] int32. `strength`, from 0 to 1, scales every share that is dropped."""
         self._seed, self._strength = seed, strength
         self._uses = itertools.count()
         self.training = seed is not None
@@ -22,13 +26,22 @@ class Dropout:
         mask = self.mask(tf.shape(values), keep)
         return values if mask is None else values * mask
 
+    def at(self, time: tf.Tensor) -> "Dropout":
+        """For the body of a loop, which is traced once but must draw anew at each `time`."""
+        if not self.training:
+            return self
+        return Dropout(_fold_in(self._next_seed(), time), self._strength)
+
     def mask(self, shape: tf.Tensor, keep: float) -> tf.Tensor | None:
         """Zeros and 1 / keep, or None if nothing is to be dropped."""
         if not self.training or keep == 1:
             return None
         keep = 1 - (1 - keep) * self._strength
-        seed = self._seed + tf.constant([next(self._uses) << 32, 0], tf.int64)
-        return tf.cast(tf.random.stateless_uniform(shape, seed) < keep, tf.float32) * (1 / keep)
+        draws = tf.random.stateless_uniform(shape, self._next_seed())
+        return tf.cast(draws < keep, tf.float32) * (1 / keep)
+
+    def _next_seed(self) -> tf.Tensor:
+        return _fold_in(self._seed, tf.constant(next(self._uses)))
 
 
 NO_DROPOUT = Dropout()
@@ -56,7 +69,7 @@ class Dense(keras.layers.Layer):
 def project(inputs: tf.Tensor, kernel: tf.Tensor, transpose: bool = False) -> tf.Tensor:
     """[..., I] times [I, O], or times a transposed [O, I]."""
     if inputs.shape.rank == 2:
-        return tf.matmul(inputs, kernel, transpose_b=transpose)
+        return matmul(inputs, kernel, transpose_b=transpose)
     flat = project(tf.reshape(inputs, [-1, inputs.shape[-1]]), kernel, transpose)
     return tf.reshape(flat, [*tf.unstack(tf.shape(inputs))[:-1], flat.shape[-1]])
 

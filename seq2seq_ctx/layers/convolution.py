@@ -6,6 +6,14 @@ import keras
 import tensorflow as tf
 
 from seq2seq_ctx.layers.basic import Dense, Embedding
+from seq2seq_ctx.layers.execution import current
+
+
+def neighbours(values: tf.Tensor, span: int) -> list[tf.Tensor]:
+    """`span` shifted copies of [B, L, ...] values, padded with zeros, as a convolution reads."""
+    margins = [[0, 0], [(span - 1) // 2, span // 2]] + [[0, 0]] * (values.shape.rank - 2)
+    padded = tf.pad(values, margins)
+    return [padded[:, shift : shift + 1 - span or None] for shift in range(span)]
 
 
 class MultiWidthCNN(keras.layers.Layer):
@@ -25,6 +33,21 @@ class MultiWidthCNN(keras.layers.Layer):
 
         Filters that overhang an utterance read id 0, which must also be what `ids` is padded with.
         """
+        on_accelerator = current().fixed_shapes or current().gpu
+        pool = self._pool_every_place if on_accelerator else self._pool_real_tokens
+        return tf.nn.relu(tf.concat(pool(ids, real), axis=-1))
+
+    def _pool_every_place(self, ids: tf.Tensor, real: tf.Tensor) -> list[tf.Tensor]:
+        pooled = []
+        for span, filters in zip(self.spans, self.filters, strict=True):
+            frames = self.embedding(tf.stack(neighbours(ids, span), axis=2))  # [B, L, span, I]
+            sums = filters(
+                tf.reshape(frames, [*tf.unstack(tf.shape(ids)), filters.kernel.shape[0]])
+            )
+            pooled.append(tf.reduce_max(tf.where(real[..., None], sums, -1e9), axis=1))
+        return pooled
+
+    def _pool_real_tokens(self, ids: tf.Tensor, real: tf.Tensor) -> list[tf.Tensor]:
         widest = max(self.spans)
         padded = tf.pad(ids, [[0, 0], [widest // 2, widest // 2]])
         places = tf.cast(tf.where(real), tf.int32)  # [N, 2], one row for each real token
@@ -42,4 +65,4 @@ class MultiWidthCNN(keras.layers.Layer):
             terms = tf.reshape(frames + offsets * tf.size(words), [-1])
             sums = tf.sparse.segment_sum(products, terms, tf.range(tf.size(terms)) // span)
             pooled.append(tf.math.segment_max(sums, rows) + filters.bias)
-        return tf.nn.relu(tf.concat(pooled, axis=-1))
+        return pooled

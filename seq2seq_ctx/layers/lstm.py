@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-import keras
-import numpy as np
 import tensorflow as tf
+
+from seq2seq_ctx.layers.execution import matmul
 
 
 class Activations(NamedTuple):
@@ -19,27 +19,15 @@ class Activations(NamedTuple):
     squashed_cell: tf.Tensor
 
 
-def add_lstm_kernel(
-    layer: keras.layers.Layer, inputs: int, units: int, name: str
-) -> keras.Variable:
-    """Gives `layer` a [4D, inputs + D + 1] kernel, whose last column is the bias.
-
-    The rows hold the input gate, the candidate, the forget gate and the output gate.
-    """
-
-    def initial(shape: tuple[int, int], dtype: str) -> tf.Tensor:
-        weights = keras.initializers.GlorotUniform()((shape[0], shape[1] - 1), dtype)
-        return tf.concat([weights, np.repeat([0, 0, 1, 0], units).astype(dtype)[:, None]], axis=1)
-
-    return layer.add_weight((4 * units, inputs + units + 1), initial, name=name)
-
-
 def lstm_step(
     kernel: tf.Tensor, parts: list[tf.Tensor], cell: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor, Activations]:
-    """Returns the [N, D] output and cell. `parts` are the inputs, the previous output last."""
-    inputs = tf.concat([*parts, tf.ones_like(cell[:, :1])], axis=1)
-    gates = tf.split(_apply(kernel, inputs), 4, axis=1)
+    """Returns the [N, D] output and cell. `parts` are the inputs, the previous output last.
+
+    The kernel's rows hold the input gate, the candidate, the forget gate and the output gate.
+    """
+    inputs = with_ones(parts)
+    gates = tf.split(apply_kernel(kernel, inputs), 4, axis=1)
     input_gate, forget_gate, output_gate = (tf.sigmoid(gates[index]) for index in (0, 2, 3))
     candidate = tf.tanh(gates[1])
     new_cell = forget_gate * cell + input_gate * candidate
@@ -65,13 +53,18 @@ def lstm_step_backward(
         ],
         axis=1,
     )
-    return _apply(transposed_kernel, d_gates), d_cell * saved.forget_gate, d_gates
+    return apply_kernel(transposed_kernel, d_gates), d_cell * saved.forget_gate, d_gates
 
 
-def _apply(kernel: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
+def with_ones(parts: list[tf.Tensor]) -> tf.Tensor:
+    """Joins [N, ...] parts, and adds the column that meets a kernel's bias."""
+    return tf.concat([*parts, tf.ones_like(parts[-1][:, :1])], axis=1)
+
+
+def apply_kernel(kernel: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
     """[N, I] rows through an [O, I] kernel.
 
     With few rows, a CPU spends most of a product on packing the kernel, and packs the left-hand
     matrix several times faster than a transposed right-hand one.
     """
-    return tf.transpose(tf.matmul(kernel, rows, transpose_b=True))
+    return tf.transpose(matmul(kernel, rows, transpose_b=True))

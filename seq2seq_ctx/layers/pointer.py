@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from seq2seq_ctx.layers.basic import Dense, Embedding
+from seq2seq_ctx.layers.execution import Selection
 from seq2seq_ctx.layers.softmax import NextToken, Tail
 from seq2seq_ctx.text.featurizer import WindowWords
 from seq2seq_ctx.text.vocabulary import END, FIRST_WORD, START, UNKNOWN, Vocabulary
@@ -64,27 +65,22 @@ class Pointer(keras.layers.Layer):
         ids = window.words.ids
         known = tf.where(ids < len(self._bands), ids, UNKNOWN)
         read = tf.pad(tf.gather(self._read_as, known), [[0, 0], [1, 1]], constant_values=END)
-        places = tf.where(ids != END)  # [N, 2], one row for each word
-        triples = tf.gather_nd(tf.stack([read[:, :-2], read[:, 1:-1], read[:, 2:]], 2), places)
-        kinds = 2 * tf.gather(self._bands, known) + window.capitals
+        real = Selection(tf.reshape(ids != END, [-1]))
+        triples = tf.stack([read[:, :-2], read[:, 1:-1], read[:, 2:]], axis=2)
+        triples = embedding(real.take(tf.reshape(triples, [-1, 3])))
+        kinds = 2 * tf.gather(self._bands, known) + tf.where(ids != END, window.capitals, 0)
         vectors = tf.tanh(
-            self.neighbours(tf.reshape(embedding(triples), [-1, self.neighbours.kernel.shape[0]]))
-            + self.kinds(tf.gather_nd(kinds, places))
-            + self.ages(tf.gather_nd(window.ages(), places))
+            self.neighbours(tf.reshape(triples, [-1, self.neighbours.kernel.shape[0]]))
+            + self.kinds(real.take(tf.reshape(kinds, [-1])))
+            + self.ages(real.take(tf.reshape(window.ages(), [-1])))
         )
 
         def laid_out(values: tf.Tensor) -> tf.Tensor:
-            shape = [*tf.unstack(tf.shape(ids, tf.int64)), values.shape[1]]
-            return tf.scatter_nd(places, values, shape)
+            return tf.reshape(real.put(values), [*tf.unstack(tf.shape(ids)), values.shape[1]])
 
         offsets, follow_on, trust = tf.unstack(laid_out(self.scores(vectors)), axis=2)
-        return Keys(
-            ids,
-            laid_out(vectors),
-            tf.where(ids != END, offsets, -1e9),
-            follow_on,
-            tf.sigmoid(trust),
-        )
+        offsets = tf.where(ids != END, offsets, -1e9)
+        return Keys(ids, laid_out(vectors), offsets, follow_on, tf.sigmoid(trust))
 
     def proxies(self, ids: tf.Tensor) -> tf.Tensor:
         """Stands the vocabulary's rarest word in for each unknown one."""

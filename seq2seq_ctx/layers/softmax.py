@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from seq2seq_ctx.layers.basic import Dense
+from seq2seq_ctx.layers.execution import Selection, current
 
 
 class Tail(NamedTuple):
@@ -55,14 +56,13 @@ class AdaptiveSoftmax(keras.layers.Layer):
         self, features: tf.Tensor, head: tf.Tensor, ids: tf.Tensor, training: bool = False
     ) -> tf.Tensor:
         """The [N] log-probabilities of [N] ids, given [N, D] features and their `head` logits."""
-        log_prob = _log_prob_for_training if training else _log_prob
-        in_tails = []
+        by_hand = training and not current().fixed_shapes
+        log_prob, in_tails = _log_prob_for_training if by_hand else _log_prob, []
         for index, (start, stop) in enumerate(self.ranges):
-            inside = (ids >= start) & (ids < stop)
-            rows = tf.where(inside)  # [R, 1]
-            logits = self._tail_logits(index, tf.gather_nd(features, rows))
-            picked = log_prob(logits, tf.gather_nd(ids, rows) - start)
-            in_tails.append(tf.scatter_nd(rows, picked, tf.shape(ids, tf.int64)))
+            rows = Selection((ids >= start) & (ids < stop))
+            logits = self._tail_logits(index, rows.take(features))
+            columns = tf.clip_by_value(rows.take(ids), start, stop - 1) - start
+            in_tails.append(rows.put(log_prob(logits, columns)))
         return tf.add_n([log_prob(head, self._in_head(ids)), *in_tails])
 
     def rough_log_probs(self, head: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import keras
 import tensorflow as tf
 
-from seq2seq_ctx.config.schema import ClassifierConfig
+from seq2seq_ctx.config.network import ClassifierConfig
 from seq2seq_ctx.layers.basic import NO_DROPOUT, Dense, Dropout
 from seq2seq_ctx.layers.convolution import MultiWidthCNN
 from seq2seq_ctx.text.sequences import Sequences, Turns
@@ -39,7 +39,7 @@ class ActClassifier(keras.layers.Layer):
 
     def vectors(self, utterances: Sequences) -> tf.Tensor:
         """The [B, C] hidden layer, which the reply model takes as context."""
-        return tf.nn.relu(self.hidden(self.cnn(utterances.ids, utterances.mask())))
+        return tf.nn.relu(self.hidden(self.cnn(utterances.ids, utterances.at_least_one().mask())))
 
     def turn_vectors(self, tokens: tf.RaggedTensor) -> tf.Tensor:
         """`vectors` for any number of tokenised turns, a few hundred at a time to bound memory."""

@@ -10,20 +10,28 @@ from seq2seq_ctx.models.act_classifier import ActClassifier
 
 class ContextEncoders(NamedTuple):
     config: ModelConfig
-    tagger: ActClassifier  # its labels are the acts that are shown and steered by
-    others: tuple[ActClassifier, ...] = ()
+    classifiers: tuple[ActClassifier, ...] = ()  # tf-seq2seq's models have none
+
+    @property
+    def tagger(self) -> ActClassifier:
+        """The first classifier, whose labels are the acts that are shown and steered by."""
+        return self.classifiers[0]
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.tagger.labels if self.classifiers else ()
 
     @property
     def size(self) -> int:
         """The width of the context vector; 0 for a baseline."""
-        units = sum(each.config.hidden_units for each in (self.tagger, *self.others))
+        units = sum(each.config.hidden_units for each in self.classifiers)
         return units if self.config.use_context else 0
 
     def vectors(self, tokens: tf.RaggedTensor) -> tf.Tensor:
         """Every classifier's hidden layer for [N, tokens] turns, side by side: [N, size]."""
         if not self.config.use_context:
             return tf.zeros([tokens.nrows(), 0])
-        return tf.concat([each.turn_vectors(tokens) for each in (self.tagger, *self.others)], 1)
+        return tf.concat([each.turn_vectors(tokens) for each in self.classifiers], axis=1)
 
     def acts(self, tokens: tf.RaggedTensor, vectors: tf.Tensor) -> tf.Tensor:
         """The [N] likeliest labels of turns whose `vectors` are known."""

@@ -53,7 +53,8 @@ class Featurizer(NamedTuple):
     """`first_turn` and `answered_turn` are, for each of B replies, two places among N turns."""
 
     config: ModelConfig
-    vocabulary: Vocabulary
+    vocabulary: Vocabulary  # of replies
+    source_vocabulary: Vocabulary
 
     def prompts(
         self,
@@ -63,7 +64,7 @@ class Featurizer(NamedTuple):
         answered_turn: tf.Tensor,
     ) -> Prompt:
         """Takes [N, tokens] turns and their [N, C] context vectors."""
-        turns = Turns(self.vocabulary.encode(tokens))
+        turns = Turns(self.source_vocabulary.encode(tokens))
         words = self.windows(turns, first_turn, answered_turn)
         capitals = words.ids
         if self.config.copy_window:
@@ -78,6 +79,8 @@ class Featurizer(NamedTuple):
         )
 
     def sources(self, turns: Turns, first_turn: tf.Tensor, answered_turn: tf.Tensor) -> Sequences:
+        if self.config.verbatim:  # tf-seq2seq keeps a long source's start
+            return turns.targets(self.config.source_max_len).take(answered_turn)
         size = self.config.window if self.config.join_window else 1
         window = context_window(first_turn, answered_turn, size)
         return turns.joined(window, self.config.source_max_len)
@@ -88,6 +91,11 @@ class Featurizer(NamedTuple):
             return Sequences(lengths[:, None][:, :0], lengths)
         window = context_window(first_turn, answered_turn, self.config.copy_window)
         return turns.joined(window, self.config.copy_max_len)
+
+    @property
+    def target_limit(self) -> int:
+        """Most ids of a reply that are trained on. tf-seq2seq's limit counts START too."""
+        return self.config.target_max_len - self.config.verbatim
 
     def replies(self, tokens: tf.RaggedTensor, max_length: int | None = None) -> Sequences:
         return Turns(self.vocabulary.encode(tokens)).targets(max_length)

@@ -35,9 +35,16 @@ def tokenize(texts: tf.Tensor) -> tf.RaggedTensor:
 
     "Don't!" gives "Don", "'t" and "!". Bytes that are not UTF-8 become U+FFFD.
     """
-    texts = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8", errors="replace")
-    spaced = _rewrite(tf_text.normalize_utf8(texts, "NFKC"), _TOKENIZING)
-    pieces = tf.raw_ops.StringSplitV2(input=spaced, sep="")
+    return split_at(_rewrite(tf_text.normalize_utf8(valid_utf8(texts), "NFKC"), _TOKENIZING), "")
+
+
+def valid_utf8(texts: tf.Tensor) -> tf.Tensor:
+    return tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8", errors="replace")
+
+
+def split_at(texts: tf.Tensor, separator: str) -> tf.RaggedTensor:
+    """An empty `separator` stands for runs of white space."""
+    pieces = tf.raw_ops.StringSplitV2(input=texts, sep=separator)
     return tf.RaggedTensor.from_value_rowids(
         pieces.values, pieces.indices[:, 0], nrows=tf.size(texts, tf.int64), validate=False
     )

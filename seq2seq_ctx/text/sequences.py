@@ -15,6 +15,10 @@ class Sequences(NamedTuple):
     def mask(self) -> tf.Tensor:
         return tf.sequence_mask(self.lengths, tf.shape(self.ids)[1])
 
+    def at_least_one(self) -> "Sequences":
+        """Reads a row of length 0, which only fills a batch, as a lone END."""
+        return Sequences(self.ids, tf.maximum(self.lengths, 1))
+
     def take(self, rows: tf.Tensor) -> "Sequences":
         """The given rows, padded only as far as the longest of them."""
         lengths = tf.gather(self.lengths, rows)

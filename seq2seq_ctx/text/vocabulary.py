@@ -59,7 +59,7 @@ class Vocabulary:
         spellings = [word.spelling for word in words]
         self.table = tf.lookup.StaticHashTable(
             tf.lookup.KeyValueTensorInitializer(
-                fold_case(tf.constant(spellings, tf.string)), tf.range(FIRST_WORD, self.size)
+                self.key(tf.constant(spellings, tf.string)), tf.range(FIRST_WORD, self.size)
             ),
             default_value=UNKNOWN,
         )
@@ -69,12 +69,23 @@ class Vocabulary:
         self._spellings = tf.constant([*written, *(w[:1].upper() + w[1:] for w in written)])
         self._opens_sentence = [START, *(i for i, w in enumerate(written) if w in _SENTENCE_ENDS)]
 
+    def key(self, tokens: tf.Tensor) -> tf.Tensor:
+        """The form under which tokens are looked up."""
+        return fold_case(tokens)
+
+    def tokenize(self, texts: tf.Tensor) -> tf.RaggedTensor:
+        return tokenize(texts)
+
+    def tokens(self, texts: tf.Tensor) -> tf.RaggedTensor:
+        """[N] texts as [N, tokens] units that have ids."""
+        return self.split(self.tokenize(texts))
+
     def split(self, tokens: tf.RaggedTensor) -> tf.RaggedTensor:
         """[N, tokens] words as the units that have ids, which here are the words themselves."""
         return tokens
 
     def encode(self, tokens: tf.RaggedTensor) -> tf.RaggedTensor:
-        return tokens.with_values(self.table.lookup(fold_case(tokens.values)))
+        return tokens.with_values(self.table.lookup(self.key(tokens.values)))
 
     def to_text(self, ids: tf.Tensor, outsiders: tf.Tensor | None = None) -> tf.Tensor:
         """Writes [B, K, T] ids, padded with END, as [B, K] texts in ordinary letter case.

@@ -2,7 +2,6 @@
 
 import keras
 import numpy as np
-import tensorflow as tf
 
 from seq2seq_ctx.config.schema import Config
 from seq2seq_ctx.corpora.dialogue import ACTS
@@ -13,15 +12,14 @@ from seq2seq_ctx.inference.folder import CLASSIFIER, ModelFolder
 from seq2seq_ctx.models.act_classifier import ActClassifier
 from seq2seq_ctx.text.vocabulary import Vocabulary, count_words
 from seq2seq_ctx.training import guards, tasks
+from seq2seq_ctx.training.devices import Devices
 from seq2seq_ctx.training.progress import Budget
 from seq2seq_ctx.training.trainer import Trainer
 
 MAX_LABELS = 1000
 
 
-def provide(
-    folder: ModelFolder, config: Config, strategy: tf.distribute.Strategy, frozen: bool
-) -> None:
+def provide(folder: ModelFolder, config: Config, devices: Devices, frozen: bool) -> None:
     """A `frozen` classifier is only checked against what the config now names."""
     if config.context_model:
         _copy(ModelFolder(config.context_model), folder, config, frozen)
@@ -33,7 +31,7 @@ def provide(
         guards.require_same_data(folder, CLASSIFIER, digest, config.labels or config.act_corpus)
         if not frozen and not guards.is_archived(folder, CLASSIFIER):
             guards.record_data(folder, CLASSIFIER, digest)
-            _train(folder, config, splits, strategy)
+            _train(folder, config, splits, devices)
 
 
 def _copy(source: ModelFolder, folder: ModelFolder, config: Config, frozen: bool) -> None:
@@ -70,7 +68,7 @@ def _train(
     folder: ModelFolder,
     config: Config,
     splits: dict[str, Conversations],
-    strategy: tf.distribute.Strategy,
+    devices: Devices,
 ) -> None:
     settings, labels = config.params.classifier, _labels(config, splits)
     folder.write_config(config)
@@ -78,16 +76,17 @@ def _train(
         folder.write_words(CLASSIFIER, count_words(splits["train"].texts(), settings.vocab_size))
     vocabulary = Vocabulary(folder.read_words(CLASSIFIER))
     keras.utils.set_random_seed(config.tf_random_seed)
-    with strategy.scope():
+    with devices.scope():
         model = ActClassifier(settings, vocabulary, labels)
-    trainer = Trainer(tasks.act_task(model, splits), folder, config, strategy)
+    task = tasks.act_task(model, splits, devices, config.accumulation_steps)
+    trainer = Trainer(task, folder, config, devices)
     if config.model == "ActClassifier":
         trainer.run(Budget(settings.train_epochs, config.train_steps, config.train_minutes))
     else:
         trainer.run(Budget(settings.train_epochs))
 
-    tested = splits["test"].turns.nrows() > 0
-    test = tasks.act_meter(folder.load_classifier(), splits["test"])() if tested else {}
+    best, tested = folder.load_classifier(), splits["test"].turns.nrows() > 0
+    test = tasks.act_evaluator(best, splits["test"], Devices())() if tested else {}
     counts = np.sum([tasks.act_counts(model, split) for split in splits.values()], axis=0)
     folder.update_summary({
         **{f"act_test_{name}": value for name, value in test.items()},

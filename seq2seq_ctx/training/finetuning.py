@@ -8,8 +8,8 @@ import numpy as np
 import tensorflow as tf
 
 from seq2seq_ctx.inference.folder import named_weights
-from seq2seq_ctx.layers.basic import Dense
-from seq2seq_ctx.models.seq2seq import DialogueSeq2Seq
+from seq2seq_ctx.layers.basic import Dense, Embedding
+from seq2seq_ctx.models.seq2seq import Seq2Seq
 from seq2seq_ctx.text.normalize import fold_case
 from seq2seq_ctx.text.vocabulary import FIRST_WORD, UNKNOWN, Word
 
@@ -27,7 +27,7 @@ def merged_words(old: Sequence[Word], new: Sequence[Word], most: int) -> list[Wo
     return [Word(spellings[folded], count) for folded, count in frequencies.most_common(most)]
 
 
-def transfer(old: DialogueSeq2Seq, new: DialogueSeq2Seq) -> None:
+def transfer(old: Seq2Seq, new: Seq2Seq) -> None:
     """Copies every weight; those of words are matched by spelling.
 
     A word that is new, or has moved to another part of the adaptive softmax, starts there from
@@ -35,15 +35,16 @@ def transfer(old: DialogueSeq2Seq, new: DialogueSeq2Seq) -> None:
     """
     found = old.vocabulary.table.lookup(_folded(new.vocabulary.words)).numpy()
     old_ids = np.concatenate([np.arange(FIRST_WORD), np.where(found == UNKNOWN, -1, found)])
-    by_word: list[keras.layers.Layer] = [new.embedding, new.softmax.head, *new.softmax.tails]
+    by_word: list[keras.layers.Layer] = [*_tables(new), new.softmax.head, *new.softmax.tails]
     trained, skipped = named_weights(old), {w.path for layer in by_word for w in layer.weights}
     for name, weight in named_weights(new).items():
         if name in trained and name not in skipped:
             weight.assign(trained[name])
 
-    table = new.embedding.table.numpy()
-    table[old_ids >= 0] = old.embedding.table.numpy()[old_ids[old_ids >= 0]]
-    new.embedding.table.assign(table)
+    for before, after in zip(_tables(old), _tables(new), strict=True):
+        table = after.table.numpy()
+        table[old_ids >= 0] = before.table.numpy()[old_ids[old_ids >= 0]]
+        after.table.assign(table)
 
     # The head's columns are its words, and then one for each tail.
     in_head = old_ids[: new.softmax.head_size]
@@ -53,6 +54,10 @@ def transfer(old: DialogueSeq2Seq, new: DialogueSeq2Seq) -> None:
     tails = zip(old.softmax.tails, new.softmax.tails, new.softmax.ranges, strict=False)
     for source, target, (start, stop) in tails:
         _copy_columns(source, target, old_ids[start:stop] - start)
+
+
+def _tables(model: Seq2Seq) -> list[Embedding]:
+    return [table for table in (model.embedding, model.source_embedding) if table]
 
 
 def _copy_columns(source: Dense, target: Dense, columns: np.ndarray) -> None:

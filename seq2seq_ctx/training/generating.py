@@ -12,11 +12,11 @@ from seq2seq_ctx.data import corpus
 from seq2seq_ctx.data.dialogues import Dialogues
 from seq2seq_ctx.decoding.blocklist import profanity_pattern
 from seq2seq_ctx.inference.folder import GENERATOR, ModelFolder, reply_vocabulary
-from seq2seq_ctx.models.seq2seq import DialogueSeq2Seq
-from seq2seq_ctx.text.normalize import tokenize
+from seq2seq_ctx.models.seq2seq import Seq2Seq
 from seq2seq_ctx.text.subwords import learn_pieces
 from seq2seq_ctx.text.vocabulary import Vocabulary, Word, count_words
 from seq2seq_ctx.training import finetuning, guards, tasks
+from seq2seq_ctx.training.devices import Devices
 from seq2seq_ctx.training.progress import Budget
 from seq2seq_ctx.training.trainer import Trainer
 
@@ -43,7 +43,7 @@ def train(
     folder: ModelFolder,
     config: Config,
     splits: dict[str, Dialogues],
-    strategy: tf.distribute.Strategy,
+    devices: Devices,
 ) -> None:
     if guards.is_archived(folder, GENERATOR):
         return
@@ -59,32 +59,20 @@ def train(
         config = _with_fitting_lengths(config, splits["train"], vocabulary)
     folder.write_config(config)
 
-    encoders = folder.load_encoders()
+    with tf.device("CPU"):  # they run in the input pipeline
+        encoders = folder.load_encoders()
     keras.utils.set_random_seed(config.tf_random_seed)
-    with strategy.scope():
-        model = DialogueSeq2Seq(encoders, vocabulary)
-    task = tasks.reply_task(model, encoders, splits, config)
+    with devices.scope():
+        model = Seq2Seq(encoders, vocabulary)
+    task = tasks.reply_task(model, encoders, splits, config, devices)
     if trained:
         finetuning.transfer(trained, model)
-    trainer = Trainer(task, folder, config, strategy)
+    trainer = Trainer(task, folder, config, devices)
     trainer.run(Budget(config.train_epochs, config.train_steps, config.train_minutes))
-
-    progress = trainer.progress
-    folder.update_summary({
-        "dev_perplexity": progress.best()["dev_perplexity"],
-        "dev_unknown_share": progress.best()["dev_unknown_share"],
-        "target_tokens_per_second": progress.units / progress.seconds,
-        "train_seconds": progress.seconds,
-        "steps": progress.step,
-        "best_step": progress.best()["step"],
-        "epochs": progress.epochs,
-        "curve": progress.curve,
-    })  # fmt: skip
+    folder.update_summary(trainer.progress.summary(trainer.progress.best()))
 
 
-def _first_words(
-    params: ModelConfig, train: Dialogues, trained: DialogueSeq2Seq | None
-) -> list[Word]:
+def _first_words(params: ModelConfig, train: Dialogues, trained: Seq2Seq | None) -> list[Word]:
     words = learn_words(params, train)
     if trained is None:
         return words
@@ -97,7 +85,7 @@ def _with_fitting_lengths(config: Config, train: Dialogues, vocabulary: Vocabula
     if (given.min_length, given.max_length) != (default.min_length, default.max_length):
         return config
     numbers = tf.range(0, train.size, max(1, train.size // _LENGTH_SAMPLE))
-    lengths = vocabulary.split(tokenize(train.take(numbers)[:, 1:].values)).row_lengths()
+    lengths = vocabulary.tokens(train.take(numbers)[:, 1:].values).row_lengths()
     short, long = np.percentile(lengths, [10, 90]).astype(int).tolist()
     decoding = dataclasses.replace(
         given,

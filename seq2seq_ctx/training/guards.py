@@ -3,21 +3,27 @@
 import contextlib
 import fcntl
 import logging
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from seq2seq_ctx.config.schema import Config
-from seq2seq_ctx.config.settings import entries
+from seq2seq_ctx.config.settings import shape_changes
 from seq2seq_ctx.errors import ConfigError, DataError, ModelError
 from seq2seq_ctx.inference import files
 from seq2seq_ctx.inference.folder import ModelFolder
+from seq2seq_ctx.inference.paths import copy_tree
+from seq2seq_ctx.training.devices import Devices
 
 _log = logging.getLogger(__name__)
 
 
 @contextlib.contextmanager
 def sole_trainer(folder: ModelFolder) -> Iterator[None]:
-    """The system frees the lock however the process ends."""
+    """The system frees the lock however the process ends. A bucket has no locks."""
+    if not isinstance(folder.path, Path):
+        yield
+        return
     folder.path.mkdir(parents=True, exist_ok=True)
     with (folder.path / ".lock").open("w") as lock:
         try:
@@ -27,15 +33,19 @@ def sole_trainer(folder: ModelFolder) -> Iterator[None]:
         yield
 
 
+@contextlib.contextmanager
+def workers_own(folder: ModelFolder, devices: Devices) -> Iterator[ModelFolder]:
+    """Only the chief writes to the model folder. Every other worker is given a passing copy."""
+    with tempfile.TemporaryDirectory() as spare:
+        if not devices.is_chief:
+            copy_tree(folder.path, Path(spare))
+        devices.mean(0.0)  # waits until all have copied
+        yield folder if devices.is_chief else ModelFolder(spare)
+
+
 def require_same_model(folder: ModelFolder, config: Config, way_out: str, prefix: str = "") -> None:
-    """Compares the settings that trained weights depend on, among keys that start with `prefix`."""
-    changes = [
-        f"{old.key.removeprefix('model_params.')} is {old.value} there and {new.value} here"
-        for old, new in zip(entries(folder.read_config()), entries(config), strict=True)
-        if old.metadata.get("shapes") and old.key.startswith(prefix) and old.value != new.value
-    ]
-    if changes:
-        raise ConfigError(f"{folder.path} holds another model: {'; '.join(changes)}. {way_out}")
+    if changes := shape_changes(folder.read_config(), config, prefix):
+        raise ConfigError(f"{folder.path} holds another model: {changes}. {way_out}")
 
 
 def record_data(folder: ModelFolder, part: str, digest: str) -> None:
@@ -62,4 +72,4 @@ def is_archived(folder: ModelFolder, part: str) -> bool:
 
 
 def _digest_file(folder: ModelFolder, part: str) -> Path:
-    return folder.checkpoint_file(part).with_suffix(".data.json")
+    return folder.checkpoint_file(part).with_name(f"{part}.data.json")

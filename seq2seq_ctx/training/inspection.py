@@ -9,7 +9,7 @@ from seq2seq_ctx.config.schema import Config
 from seq2seq_ctx.data import corpus
 from seq2seq_ctx.data.dialogues import Dialogues
 from seq2seq_ctx.inference.folder import reply_vocabulary
-from seq2seq_ctx.text.normalize import fold_case, tokenize
+from seq2seq_ctx.text.normalize import fold_case
 from seq2seq_ctx.text.vocabulary import UNKNOWN, Vocabulary
 from seq2seq_ctx.training.generating import learn_words
 
@@ -55,7 +55,7 @@ def describe(config: Config) -> Iterator[str]:
 def _tokens(split: Dialogues, vocabulary: Vocabulary, count: int) -> tf.RaggedTensor:
     """[conversations, turns, tokens] from about `count` conversations, evenly spread."""
     sample = split.take(tf.range(0, split.size, max(1, split.size // count)))
-    return sample.with_values(vocabulary.split(tokenize(sample.values)))
+    return sample.with_values(vocabulary.tokens(sample.values))
 
 
 def _spread(values: np.ndarray) -> str:

@@ -10,22 +10,42 @@ from seq2seq_ctx.config.schema import LABELLED_CORPORA, Config
 from seq2seq_ctx.data import corpus
 from seq2seq_ctx.errors import ConfigError, UserError
 from seq2seq_ctx.inference.folder import CLASSIFIER, GENERATOR, ModelFolder
-from seq2seq_ctx.training import classifying, generating, guards
+from seq2seq_ctx.training import classifying, generating, guards, translating
+from seq2seq_ctx.training.devices import Devices
+from seq2seq_ctx.training.strategies import choose_devices
 
 
 def train(config: Config, strategy: tf.distribute.Strategy | None = None) -> dict[str, Any]:
-    """Trains, or resumes, what `config` describes. Returns the contents of summary.json."""
+    """Trains, or resumes, what `config` describes. Returns the contents of summary.json.
+
+    A `strategy` of your own replaces the one that the config names.
+    """
     if config.output_dir is None:
         raise ConfigError("output_dir is not set. Name the model folder with --output_dir.")
-    folder, strategy = ModelFolder(config.output_dir), strategy or tf.distribute.get_strategy()
-    replying = config.model == "DialogueSeq2Seq"
-    if config.init_from:
-        config = _fine_tuning(config, folder)
-    if folder.has_begun(CLASSIFIER):
-        guards.require_same_model(folder, config, "Choose another --output_dir.")
-    elif folder.manifest.exists():
-        folder.read_config()  # refuses to overwrite another program's model.json
+    devices = choose_devices(config, strategy)
+    try:
+        with guards.workers_own(ModelFolder(config.output_dir), devices) as folder:
+            config = _fine_tuning(config, folder) if config.init_from else config
+            folder.refuse_tensorflow_1()
+            if folder.has_begun(CLASSIFIER) or folder.has_begun(GENERATOR):
+                guards.require_same_model(folder, config, "Choose another --output_dir.")
+            elif folder.manifest.exists():
+                folder.read_config()  # refuses to overwrite another program's model.json
+            if config.params.verbatim:
+                with guards.sole_trainer(folder):
+                    translating.train(folder, config, devices)
+            else:
+                _train_on_dialogues(folder, config, devices)
+            return folder.read_summary()
+    except tf.errors.ResourceExhaustedError as error:
+        cause = error.message.strip().splitlines()[-1]
+        raise UserError(f"Out of memory or disk space: {cause}") from error
+    except (tf.errors.UnavailableError, tf.errors.AbortedError) as error:
+        raise UserError("A worker or a device was lost. Start all again to resume.") from error
 
+
+def _train_on_dialogues(folder: ModelFolder, config: Config, devices: Devices) -> None:
+    replying = config.model == "DialogueSeq2Seq"
     # A reply model depends on the exact classifiers that it began with.
     frozen = folder.has_begun(GENERATOR)
     extras = [_extra_context(config, name) for name in config.extra_contexts]
@@ -42,16 +62,11 @@ def train(config: Config, strategy: tf.distribute.Strategy | None = None) -> dic
     dialogues = generating.checked_data(folder, config) if replying else None
 
     with guards.sole_trainer(folder):
-        try:
-            classifying.provide(folder, config, strategy, frozen)
-            for number, extra in enumerate(extras, start=1):
-                classifying.provide(folder.extra_context(number), extra, strategy, frozen)
-            if dialogues:
-                generating.train(folder, config, dialogues, strategy)
-        except tf.errors.ResourceExhaustedError as error:
-            cause = error.message.strip().splitlines()[-1]
-            raise UserError(f"Out of memory or disk space: {cause}") from error
-    return folder.read_summary()
+        classifying.provide(folder, config, devices, frozen)
+        for number, extra in enumerate(extras, start=1):
+            classifying.provide(folder.extra_context(number), extra, devices, frozen)
+        if dialogues:
+            generating.train(folder, config, dialogues, devices)
 
 
 def _fine_tuning(config: Config, folder: ModelFolder) -> Config:

@@ -30,6 +30,7 @@ class Progress:
     units: int = 0
     recent_loss: float = 0.0  # summed since the last evaluation
     recent_units: int = 0
+    loss_scale: float = 2.0**15  # used in float16 alone
     curve: list[dict[str, Any]] = dataclasses.field(default_factory=list)  # one per evaluation
 
     def advance(
@@ -59,6 +60,17 @@ class Progress:
 
     def best(self) -> dict[str, Any]:
         return min(self.curve, key=lambda point: point["dev_loss"])
+
+    def summary(self, kept: dict[str, Any]) -> dict[str, Any]:
+        """A reply model's figures. `kept` is the point on the curve whose weights it has."""
+        return {key: value for key, value in kept.items() if key.startswith("dev_")} | {
+            "target_tokens_per_second": self.units / self.seconds,
+            "train_seconds": self.seconds,
+            "steps": self.step,
+            "best_step": self.best()["step"],
+            "epochs": self.epochs,
+            "curve": self.curve,
+        }
 
     def finished(self, budget: Budget, patience: int) -> bool:
         stalled = 0 < patience < len(self.curve) and self.best() not in self.curve[-patience:]

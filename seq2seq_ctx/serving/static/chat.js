@@ -6,6 +6,11 @@ const TURNS_SENT = 32; // the model looks no further back
 const byId = (id) => document.getElementById(id);
 const fromTemplate = (id) => byId(id).content.firstElementChild.cloneNode(true);
 const settings = fetch("settings.json").then((response) => response.json());
+const signatures = settings
+  .then(({ route }) => fetch(`${route}/metadata`))
+  .then((response) => response.json())
+  .then(({ metadata }) => metadata.signature_def.signature_def)
+  .catch(() => null);
 let turns = [];
 
 async function predict(signature, instance) {
@@ -17,6 +22,12 @@ async function predict(signature, instance) {
   const body = await response.json();
   if (!response.ok) throw new Error(body.error);
   return body.predictions[0];
+}
+
+// Not every kind of model tags turns or has attention.
+async function ifOffered(signature, instance) {
+  const offered = await signatures;
+  return !offered || offered[signature] ? predict(signature, instance) : null;
 }
 
 function requestReply(dialogue) {
@@ -73,16 +84,16 @@ async function send(text) {
   const conversation = turns;
   const dialogue = [...turns, text].slice(-TURNS_SENT).join("\n");
   const [tags, answer] = await Promise.all([
-    predict("tag_turns", { dialogue }),
+    ifOffered("tag_turns", { dialogue }),
     requestReply(dialogue),
   ]);
-  const attention = await predict("attention", { dialogue, reply: answer.reply });
+  const attention = await ifOffered("attention", { dialogue, reply: answer.reply });
   if (conversation !== turns) return; // Reset was pressed meanwhile
   turns.push(text, answer.reply);
-  addTurn("you", text, tags.act.findLast(Boolean));
+  addTurn("you", text, tags?.act.findLast(Boolean) ?? "");
   const details = fromTemplate("details");
   fillAlternatives(details.querySelector(".alternatives tbody"), answer);
-  fillAttention(details.querySelector(".attention"), attention);
+  if (attention) fillAttention(details.querySelector(".attention"), attention);
   const turn = addTurn("bot", answer.reply, answer.act);
   turn.append(details);
   turn.scrollIntoView({ block: "end" });
@@ -114,9 +125,8 @@ byId("reset").addEventListener("click", () => {
   byId("message").focus();
 });
 
-settings.then(async ({ model, route, decoding }) => {
+settings.then(async ({ model, decoding }) => {
   byId("model").textContent = model;
   byId("decoding").value = decoding;
-  const { metadata } = await (await fetch(`${route}/metadata`)).json();
-  byId("act").hidden = !metadata?.signature_def.signature_def.steer;
+  byId("act").hidden = !(await signatures)?.steer;
 });

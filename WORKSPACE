@@ -1,0 +1,1 @@
+workspace(name = "seq2seq_ctx")

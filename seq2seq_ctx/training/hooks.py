@@ -1,0 +1,96 @@
+"""tf-seq2seq's training hooks."""
+
+import logging
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from seq2seq_ctx.config import components
+from seq2seq_ctx.corpora.token_files import split_tokens
+from seq2seq_ctx.data.dialogues import Dialogues
+from seq2seq_ctx.errors import ConfigError
+from seq2seq_ctx.inference import files
+from seq2seq_ctx.inference.folder import ModelFolder, named_weights, snapshot_file
+from seq2seq_ctx.inference.translation import Translator
+from seq2seq_ctx.models.seq2seq import Seq2Seq
+from seq2seq_ctx.training.tasks import Watcher
+
+_SAMPLES = 8
+
+_log = logging.getLogger(__name__)
+
+
+def start_hooks(
+    hooks: Sequence[Any], model: Seq2Seq, folder: ModelFolder, train: Dialogues
+) -> list[Watcher]:
+    """Runs those that act once, on the untrained model, and returns the rest."""
+    watchers = []
+    for hook in hooks:
+        if isinstance(hook, components.PrintModelAnalysisHook):
+            _analyse(model, folder)
+        elif isinstance(hook, components.VariableRestoreHook):
+            _restore(hook, model)
+        elif isinstance(hook, components.MetadataCaptureHook):
+            watchers.append(_profiler(hook, folder))
+        elif isinstance(hook, components.TrainSampleHook):
+            watchers.append(_sampler(hook, model, folder, train))
+        else:
+            _log.warning("%s has no effect: replicas are always in step.", type(hook).__name__)
+    return watchers
+
+
+def _analyse(model: Seq2Seq, folder: ModelFolder) -> None:
+    shapes = {name: tuple(weight.shape) for name, weight in named_weights(model).items()}
+    lines = [f"{name}\t{shape}\t{np.prod(shape, dtype=int)}\n" for name, shape in shapes.items()]
+    total = f"total\t\t{model.count_params()}\n"
+    files.write_text(folder.path / "model_analysis.txt", "".join(lines) + total)
+
+
+def _restore(hook: components.VariableRestoreHook, model: Seq2Seq) -> None:
+    weights = {name: w for name, w in named_weights(model).items() if name.startswith(hook.prefix)}
+    if not weights:
+        raise ConfigError(f"No weight's name starts with {hook.prefix}. See model_analysis.txt.")
+    files.restore_variables(snapshot_file(hook.checkpoint_path), weights, whole=False)
+
+
+def _profiler(hook: components.MetadataCaptureHook, folder: ModelFolder) -> Watcher:
+    running = False
+
+    def watch(step: int) -> None:
+        nonlocal running
+        if running:
+            tf.profiler.experimental.stop()
+        if running := step == hook.step:
+            tf.profiler.experimental.start(str(folder.path / "logs"))
+
+    return watch
+
+
+def _sampler(
+    hook: components.TrainSampleHook, model: Seq2Seq, folder: ModelFolder, train: Dialogues
+) -> Watcher:
+    translate, last = Translator(model, model.config.decoding), time.monotonic()
+
+    def watch(step: int) -> None:
+        nonlocal last
+        overdue = hook.every_n_secs and time.monotonic() - last >= hook.every_n_secs
+        if step <= 0 or not (
+            overdue if hook.every_n_secs else step % (hook.every_n_steps or 1) == 0
+        ):
+            return
+        numbers = np.random.default_rng(step).integers(train.size, size=_SAMPLES)
+        pairs = [[turn.decode() for turn in pair] for pair in train.take(numbers).to_list()]
+        blocks = []
+        for (_, target), found in zip(pairs, translate(s for s, _ in pairs), strict=True):
+            tokens = split_tokens(target, model.config.target_delimiter or "")
+            sides = [hook.target_delimiter.join(side) for side in (found.tokens, tokens)]
+            blocks.append("\n".join([hook.source_delimiter.join(found.source), *sides]))
+        text = "\n\n".join([f"Source, prediction and target at step {step}", *blocks]) + "\n"
+        files.write_text(folder.path / "samples" / f"samples_{step:06d}.txt", text)
+        _log.info("\n%s", text)
+        last = time.monotonic()
+
+    return watch

@@ -8,3 +8,9 @@ model_params:
   steering.enabled: true
   classifier.history: 6
   classifier.train_epochs: 3
+  # Copying already favours the conversation's words, so decoding need not push as hard.
+  inference:
+    topic_weight: 0.15
+    rarity_weight: 0.55
+    generic_penalty: 0.45
+    echo_penalty: 1.2

@@ -54,7 +54,7 @@ def run_search(
 
     constraints = Constraints(decoding, vocabulary)
     words, own, unsteered = (tf.constant([row] * decoding.width) for row in (prompt, own, False))
-    conversation = Conversation(words, constraints.bonuses(words, True, False), own, unsteered)
+    conversation = Conversation(words, constraints.bonuses(words, tf.ones_like(words), False), own, unsteered)
     uniforms = uniforms_for(tf.constant(["key"]), decoding)
     found = search(
         step,
@@ -131,6 +131,7 @@ def test_skipping_tails_never_changes_the_result(changes):
     ("changes", "allowed"),
     [
         ({"min_length": 3}, lambda r: len(r) >= 3),
+        ({"echo_penalty": 1e9}, lambda r: not {(END, A), (A, C)} & set(grams((END, *r), 2))),
         ({"block_ngrams": 1}, lambda r: len(set(r)) == len(r)),
         ({"block_ngrams": 2}, lambda r: len(set(grams(r, 2))) == len(grams(r, 2))),
         (
@@ -149,7 +150,8 @@ def test_skipping_tails_never_changes_the_result(changes):
 )
 def test_bans_remove_exactly_what_they_name(changes, allowed):
     decoding = plain(beam_width=121, max_length=4, **changes)
-    found = run_search(trigram_table(0, 6), decoding, own=(END, END, END, A, B, END, C, C, A, END))
+    own = (END, END, END, A, B, END, C, C, A, END)
+    found = run_search(trigram_table(0, 6), decoding, prompt=(A, C, END), own=own)
     assert {reply for reply, _ in found} == set(filter(allowed, every_reply(4)))
 
 
@@ -255,3 +257,10 @@ def test_beams_follow_their_parents_as_in_tf_seq2seqs_vector():
             decoding,
         )
     assert frontier.beams.ids.numpy().T.tolist() == [[2, 2, 2], [6, 5, 6], [7, 8, 9]]
+
+
+def test_speakers_own_words_are_disfavoured_and_the_prompts_favoured():
+    vocabulary = Vocabulary([Word("the", 10**6), *(Word(word, 1) for word in "abc")])
+    words, ages = tf.constant([[4, 5, 6, 3]]), tf.constant([[3, 2, 1, 1]])
+    bonuses = Constraints(Decoding(), vocabulary).bonuses(words, ages, False)
+    assert np.sign(bonuses[0]).tolist() == [0, -1, 1, 0]

@@ -42,7 +42,13 @@ class Decoding:
     repeat_penalty: float = setting(
         3.0, "Cost of each earlier use of a token in the reply.", least=0
     )
-    topic_weight: float = setting(1.3, "Favours the prompt's words, by their rarity.", least=0)
+    echo_penalty: float = setting(
+        0.0, "Cost of each pair of tokens lifted from the prompt, or the copying window.", least=0
+    )
+    topic_weight: float = setting(1.1, "Favours the prompt's words, by their rarity.", least=0)
+    own_word_penalty: float = setting(
+        2.0, "With copying, disfavours the speaker's own recent words, by their rarity.", least=0
+    )
     rarity_weight: float = setting(0.5, "Favours all words, by their rarity.", least=0)
     common_words: int = setting(
         2000, "Ids from here on are written only if the prompt has them; 0 is off.", least=0
@@ -86,7 +92,9 @@ LIKELIHOOD_ALONE = {
     "block_ngrams": 0,
     "block_own_ngrams": 0,
     "repeat_penalty": 0,
+    "echo_penalty": 0,
     "topic_weight": 0,
+    "own_word_penalty": 0,
     "rarity_weight": 0,
     "common_words": 0,
     "generic_penalty": 0,

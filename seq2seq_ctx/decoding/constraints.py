@@ -36,7 +36,7 @@ class Constraints:
         rarity[:FIRST_WORD] = 0
         rarity = np.pad(rarity, (0, len(outside)), mode="edge")
         self._by_word = decoding.rarity_weight * rarity
-        self._topic_bonus = decoding.topic_weight * rarity
+        self._rarity = rarity
         if decoding.common_words:
             self._by_word[decoding.common_words :] = -_OUT_OF_REACH
         phrases, patterns = blocked_phrases(decoding.blocked_words, vocabulary)
@@ -51,12 +51,15 @@ class Constraints:
         """Marks the tokens that are profane, or are unknown words of a blocked text."""
         return tf.strings.regex_full_match(fold_case(tokens), self._pattern) & (tokens != "")
 
-    def bonuses(self, words: tf.Tensor, in_prompt: tf.Tensor, blocked: tf.Tensor) -> tf.Tensor:
+    def bonuses(self, words: tf.Tensor, ages: tf.Tensor, blocked: tf.Tensor) -> tf.Tensor:
         """What a reply gains by first using each of the conversation's [B, S] words.
 
-        A word that comes twice gains once. `in_prompt` marks those of the turn being answered.
+        `ages` is 1 in the turn being answered and 2 in the one before. Of a word that comes twice,
+        only the later counts.
         """
-        bonuses = tf.where(in_prompt, tf.gather(self._topic_bonus, words), 0.0)
+        weights = tf.where(ages % 2 == 0, -float(self._decoding.own_word_penalty), 0.0)
+        weights = tf.where(ages == 1, float(self._decoding.topic_weight), weights)
+        bonuses = weights * tf.gather(self._rarity, words)
         if self._decoding.common_words:
             bonuses += tf.where(words >= self._decoding.common_words, _OUT_OF_REACH, 0.0)
         places = tf.range(tf.shape(words)[1])
@@ -77,6 +80,9 @@ class Constraints:
             rules.append((own_replies, NEVER * reused))
         if decoding.repeat_penalty:
             rules.append((so_far, -float(decoding.repeat_penalty)))
+        if decoding.echo_penalty:
+            lifted = _continues(words, so_far, 2) * tf.cast(words != END, tf.float32)
+            rules.append((words, -decoding.echo_penalty * lifted))
         if decoding.topic_weight or decoding.common_words or self._copying:
             used = tf.reduce_any(words[:, :, None] == so_far[:, None, :], axis=-1)
             rules.append((words, tf.where(used, tf.minimum(bonuses, 0.0), bonuses)))

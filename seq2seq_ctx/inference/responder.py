@@ -133,17 +133,17 @@ class Responder:
     ) -> Conversation:
         prompts, recent, tokens, outsiders = reading
         if outsiders:
-            words, in_prompt = prompts.window.words.ids, prompts.window.ages() == 1
+            words, ages = prompts.window.words.ids, prompts.window.ages()
             blocked = constraints.blocks(outsiders.written)
         else:
             words = self._last_ids(tokens, recent, 1, self.generator.config.source_max_len)
-            in_prompt, blocked = tf.ones_like(words, tf.bool), tf.zeros_like(words, tf.bool)
+            ages, blocked = tf.ones_like(words), tf.zeros_like(words, tf.bool)
         own_replies = words
         if decoding.block_own_ngrams:  # otherwise nothing reads them
             own = history.own(_OWN_TURNS)
             own_replies = self._last_ids(self._tokens(own.texts), own, _OWN_TURNS, _OWN_TOKENS)
         rows = tf.range(tf.size(prompts.act) * decoding.width) // decoding.width
-        bonuses = constraints.bonuses(words, in_prompt, blocked)
+        bonuses = constraints.bonuses(words, ages, blocked)
         fields = (words, bonuses, own_replies, prompts.act != ANY_ACT)
         return Conversation(*(tf.gather(field, rows) for field in fields))
 

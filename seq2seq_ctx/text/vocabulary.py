@@ -50,6 +50,11 @@ def _counts(tokens: tf.Tensor) -> dict[bytes, int]:
     return dict(zip(unique.numpy(), counts.numpy().tolist(), strict=True))
 
 
+def _capital(words: tf.Tensor) -> tf.Tensor:
+    first = tf.strings.upper(tf.strings.substr(words, 0, 1, "UTF8_CHAR"), "utf-8")
+    return first + tf.strings.regex_replace(words, "^.", "")
+
+
 class Vocabulary:
     """Ids 0 to 2 are END, START and UNKNOWN; the words follow in the order given."""
 
@@ -98,7 +103,8 @@ class Vocabulary:
         tokens = tf.gather(self._spellings, tf.where(opening, inside + self.size, inside))
         if outsiders is not None:
             places = tf.clip_by_value(ids - self.size, 0, tf.shape(outsiders)[1] - 1)
-            tokens = tf.where(ids < self.size, tokens, tf.gather(outsiders, places, batch_dims=1))
+            copied = tf.gather(outsiders, places, batch_dims=1)
+            tokens = tf.where(ids < self.size, tokens, tf.where(opening, _capital(copied), copied))
         return detokenize(tokens)
 
     def log_frequencies(self) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The `seq2seq-ctx` command, which each script in bin/ forwards to."""
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -42,6 +43,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Runs one command and returns its exit status."""
     flags = _parse(arguments)
     runtime.keep_freed_memory()
+    gc.set_threshold(50_000)  # importing and tracing make many objects and hardly any garbage
     for stream in (sys.stdin, sys.stdout):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")

@@ -99,7 +99,8 @@ class Batcher(NamedTuple):
 
         def make_chunk(number: tf.Tensor) -> tuple[tf.Tensor, Chunk, tf.Tensor]:
             items, part = ordered(self.size, 3 * (number // per_epoch)), number % per_epoch
-            items = items[part * self.size // per_epoch : (part + 1) * self.size // per_epoch]
+            in_turn = slice(part * self.size // per_epoch, (part + 1) * self.size // per_epoch)
+            items = items[tf.cast(part, tf.int32) :: per_epoch] if self.shuffle else items[in_turn]
             chunk = self.make_chunk(items, tf.stack([seed, 3 * number + 1]))
             return number, chunk, ordered(chunk.batches.nrows(), 3 * number + 2)
 

@@ -16,7 +16,7 @@ class Decoder(keras.layers.Layer):
     def __init__(
         self, inputs: int, readout: int, pointed: int, config: CellConfig, name: str
     ) -> None:
-        """Takes the widths of a token, and of what attention and the pointer read, if any."""
+        """Takes the widths of a token, of the readout and of what copying adds, if any."""
         super().__init__(name=name)
         self.cells = Cells.add_to(self, "kernel", inputs + readout, config)
         units = self.cells.output_size

@@ -9,6 +9,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from seq2seq_ctx.config.schema import ModelConfig
 from seq2seq_ctx.layers.basic import Dense, Embedding
 from seq2seq_ctx.layers.execution import Selection
 from seq2seq_ctx.layers.softmax import NextToken, Tail
@@ -43,9 +44,11 @@ class Pointer(keras.layers.Layer):
     """A word's key is made from itself, its two neighbours, its rarity, case and turn."""
 
     def __init__(
-        self, vocabulary: Vocabulary, width: int, inputs: int, units: int, turns: int, name: str
+        self, vocabulary: Vocabulary, config: ModelConfig, cues: int, features: int, name: str
     ) -> None:
+        """Takes the widths of what it points by, and of what the output layer reads."""
         super().__init__(name=name)
+        width, units, turns = config.embedding_dim, config.copy_units, config.copy_window
         counts = np.array([0] * FIRST_WORD + [word.frequency for word in vocabulary.words])
         bands = np.log2(np.maximum(2 * counts // _RARE, 1)).astype(np.int32)
         self._bands = np.minimum(bands, _BANDS - 1)
@@ -56,8 +59,8 @@ class Pointer(keras.layers.Layer):
         self.kinds = Embedding(2 * _BANDS, units, 0.3, f"{name}_kinds")
         self.ages = Embedding(turns + 1, units, 0.3, f"{name}_ages")
         self.scores = Dense(units, 3, f"{name}_scores")
-        self.query = Dense(inputs, units, f"{name}_query")
-        self.sentinel = Dense(inputs, 1, f"{name}_sentinel")
+        self.query = Dense(cues, units, f"{name}_query")
+        self.sentinel = Dense(features, 1, f"{name}_sentinel")
         self.sentinel.bias.assign([3.0])  # nearly shut at first
         self.built = True
 
@@ -86,11 +89,11 @@ class Pointer(keras.layers.Layer):
         """Stands the vocabulary's rarest word in for each unknown one."""
         return tf.where(ids == UNKNOWN, len(self._bands) - 1, tf.minimum(ids, len(self._bands) - 1))
 
-    def point(self, outputs: tf.Tensor, previous: tf.Tensor, keys: Keys) -> Pointed:
-        """Takes [B, K, D] decoder outputs and the [B, K] tokens that led to them."""
+    def point(self, cues: tf.Tensor, previous: tf.Tensor, keys: Keys) -> Pointed:
+        """Takes all that the decoder has at [B, K] steps, and the tokens that led to them."""
         before = tf.pad(keys.ids, [[0, 0], [1, 0]], constant_values=END)[:, None, :-1]
         follows = before == tf.where(previous == START, END, previous)[..., None]
-        scores = tf.matmul(self.query(outputs) * self.scale, keys.vectors, transpose_b=True)
+        scores = tf.matmul(self.query(cues) * self.scale, keys.vectors, transpose_b=True)
         scores += keys.offsets[:, None] + tf.where(follows, keys.follow_on[:, None], 0.0)
         weights = tf.where(keys.ids[:, None] != END, tf.nn.softmax(scores), 0.0)
         return Pointed(scores, tf.matmul(weights, keys.vectors))

@@ -49,7 +49,7 @@ class Seq2Seq(keras.layers.Layer):
         attending = config.decoder_class == "AttentionDecoder"
         values = config.decoder.num_units if config.fuse else self.encoder.value_size
         self._readout = values if attending else 0
-        pointed = config.copy_units if config.copy_window else 0
+        pointed = width + config.copy_units if config.copy_window else 0
         self.decoder = Decoder(width, self._readout, pointed, config.decoder, "decoder")
         units = self.decoder.cells.output_size
         sizes = self.encoder.key_size, self.encoder.value_size, encoders.size, units
@@ -58,11 +58,8 @@ class Seq2Seq(keras.layers.Layer):
         self.bridge = Bridge(config, self.encoder.final_sizes, self.decoder.cells.carried_sizes)
         cutoffs = config.cutoffs if config.softmax == "adaptive" else ()
         self.softmax = AdaptiveSoftmax(units, vocabulary.size, cutoffs, config.tail_dims, "softmax")
-        self.pointer = (
-            Pointer(vocabulary, width, units, pointed, config.copy_window, "pointer")
-            if pointed
-            else None
-        )
+        cues = units + self._readout + width
+        self.pointer = Pointer(vocabulary, config, cues, units, "pointer") if pointed else None
         acts = len(encoders.labels)
         self.steering = Dense(acts, width, "steering", use_bias=False) if config.steering else None
         self.built = True
@@ -154,16 +151,16 @@ class Seq2Seq(keras.layers.Layer):
     ) -> tuple[tf.Tensor, tf.Tensor, Copies | None]:
         """From [B * K, D] outputs and readouts after [B, K] tokens, for all rows or some."""
         taken = rows.take if rows else lambda values: values
-        parts = [taken(outputs), taken(readouts)]
         if self.pointer is None or encoding.keys is None:
-            features = self.decoder.features(parts, dropout)
+            features = self.decoder.features([taken(outputs), taken(readouts)], dropout)
             return features, self.softmax.head(features), None
         batch, width = tf.unstack(tf.shape(previous))
-        outputs = tf.reshape(outputs, [batch, width, outputs.shape[1]])
-        scores, readout = (
-            taken(_rows(each)) for each in self.pointer.point(outputs, previous, encoding.keys)
+        cues = tf.concat([outputs, readouts, _rows(self._inputs(previous, encoding))], axis=1)
+        pointed = self.pointer.point(
+            tf.reshape(cues, [batch, width, cues.shape[1]]), previous, encoding.keys
         )
-        features = self.decoder.features([*parts, readout], dropout)
+        scores, readout = (taken(_rows(each)) for each in pointed)
+        features = self.decoder.features([taken(cues), readout], dropout)
         head, inputs = self.softmax.head(features), taken(tf.range(batch * width)) // width
         ids, trust = (tf.gather(x, inputs) for x in (encoding.keys.ids, encoding.keys.trust))
         # The softmax knows which words would fit here; the pointer says which are likelier.

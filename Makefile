@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 DATA_FLAGS := $(if $(MANUAL_DIR),--manual_dir "$(MANUAL_DIR)")
-
+IN_PARALLEL := --numprocesses 2 --dist loadgroup
 TRAIN := $(BIN)/seq2seq-ctx train $(DATA_FLAGS) --early_stopping_patience 0 --config_paths=example_configs
 
 .PHONY: install demo lint test test-tf220 reproduce bench
@@ -26,12 +26,12 @@ lint: install
 	$(BIN)/mypy
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest $(IN_PARALLEL)
 
 # The same suite under Colab's TensorFlow and Keras, which also runs an export made by the newest.
 test-tf220: install
 	$(MAKE) install VENV=.venv-tf220 PINS="'tensorflow==2.20.*' 'keras==3.13.*'"
-	.venv-tf220/bin/pytest
+	.venv-tf220/bin/pytest $(IN_PARALLEL)
 	SERVING_PYTHON=.venv-tf220/bin/python $(BIN)/pytest tests/test_export.py
 
 # The paper's experiment, and css_plus. The models share a seed, so they see the same replies for

@@ -35,6 +35,7 @@ setup(
             "mypy",
             "playwright",
             "pytest",
+            "pytest-xdist",
             "ruff",
             "types-PyYAML",
             "types-requests",

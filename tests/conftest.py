@@ -11,6 +11,8 @@ import seq2seq_ctx
 from seq2seq_ctx import runtime
 from seq2seq_ctx.config.loader import load_config
 
+# Two processes share the tests, and would slow each other down with more threads.
+os.environ |= {"TF_NUM_INTRAOP_THREADS": "1", "TF_NUM_INTEROP_THREADS": "1"}
 runtime.import_tensorflow()
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -32,6 +34,14 @@ TINY = {
     "classifier.train_epochs": 1,
 }
 PLUS = {"copy.window": 8, "copy.num_units": 32, "steering.enabled": True, "classifier.history": 2}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keeps tests that share a trained model in one process."""
+    for item in items:
+        shared = {"model_dir", "plus_dir"} & set(item.fixturenames)
+        item.add_marker(pytest.mark.xdist_group("models" if shared else item.path.stem))
 
 
 def tiny_config(model_params=None, **flags):

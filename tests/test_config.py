@@ -51,6 +51,7 @@ def test_file_saved_on_windows_with_an_exponent_reads_as_meant(tmp_path):
         ("model_params: {softmax.cutoffs: [9, 5]}", "must rise"),
         ("model_params: {inference.beam_search.chosen_beam: 99}", "chosen_beam is 99"),
         ("a: 1\nb: [", r"0.yml, line 2: invalid YAML"),
+        ("model_params: &loop {a: *loop}", "nested too deeply"),
         ("- 1", "key: value"),
         ("model: !!python/name:os.getcwd", "invalid YAML"),
     ],

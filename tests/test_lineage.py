@@ -125,8 +125,8 @@ def test_every_task_works_under_beam_search(toy, reverser, tmp_path, capsys):
     assert "<span>笑 " in (tmp_path / "pages" / "000002.html").read_text("utf-8")
 
 
-def test_export_replies_as_the_folder_does(reverser, tmp_path):
-    served = seq2seq_ctx.load(export(reverser, tmp_path))
+def test_export_on_another_file_system_replies_as_the_folder_does(reverser, tmp_path):
+    served = seq2seq_ctx.load(export(reverser, f"ram://{tmp_path.name}"))
     assert [reply.text for reply in served.reply_batch(["1 2 笑", "3 Four"])] == ["笑 2 1", "UNK 3"]
     with pytest.raises(ConfigError, match="has no tag"):
         served.tag("1")

@@ -54,7 +54,9 @@ def run_search(
 
     constraints = Constraints(decoding, vocabulary)
     words, own, unsteered = (tf.constant([row] * decoding.width) for row in (prompt, own, False))
-    conversation = Conversation(words, constraints.bonuses(words, tf.ones_like(words), False), own, unsteered)
+    conversation = Conversation(
+        words, constraints.bonuses(words, tf.ones_like(words), False), own, unsteered
+    )
     uniforms = uniforms_for(tf.constant(["key"]), decoding)
     found = search(
         step,

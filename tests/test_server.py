@@ -117,7 +117,7 @@ def test_waiting_requests_share_a_batch_and_a_full_queue_refuses(monkeypatch):
 
 def test_backend_mode_forwards_one_models_answers_and_errors(server):
     with serving("--backend", server, "--model_name", "demo") as front:
-        assert requests.get(front + "/settings.json").json()["predict"] == PREDICT[1:]
+        assert requests.get(front + "/settings.json").json()["route"] + ":predict" == PREDICT[1:]
         for body in ({"instances": ["Hello!"]}, {}):
             direct, forwarded = (
                 requests.post(base + PREDICT, json=body) for base in (server, front)

@@ -144,7 +144,7 @@ def test_training_stops_early_and_keeps_the_best_weights(configure, tmp_path, mo
 
     def scripted(model):
         def figures(_):
-            seen.append(model.decoder.kernel.numpy())
+            seen.append(model.decoder.weights[0].numpy())
             return {"loss": next(losses), "perplexity": len(seen), "unknown_share": 0.0}
 
         return Meter(lambda examples: [tf.size(examples.replies.ids)], figures)

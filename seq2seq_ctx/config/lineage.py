@@ -79,6 +79,8 @@ def with_model_defaults(values: Mapping[str, Any]) -> dict[str, Any]:
         _refuse(given, _PARALLEL_KEYS, f"is only for {' and '.join(MODELS)}. Set `model`")
         return given
     _refuse(given, _DIALOGUE_KEYS, "is only for DialogueSeq2Seq")
+    if model == "BasicSeq2Seq":
+        _refuse(given, "attention.", "is only for AttentionSeq2Seq")
     defaults = flatten(_SHARED) | flatten(_MODELS[model], "model_params.")
     if given.get("batch_tokens"):
         del defaults["batch_size"]

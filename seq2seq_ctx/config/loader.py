@@ -76,7 +76,9 @@ def read_file(path: str, known: set[str]) -> Mapping[str, Any]:
 def parse_yaml(text: str | bytes, origin: str) -> Any:
     """`origin` names the text in an error."""
     try:
-        return yaml.safe_load(text)
+        values = yaml.safe_load(text)
+        flatten({"": values})  # an anchor can make a mapping hold itself
+        return values
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise ConfigError(f"{origin}{line}: invalid YAML: {error.problem}.") from error

@@ -17,6 +17,7 @@ from seq2seq_ctx.data.layout import Layout
 # but each batch would then pull the model towards one length.
 _LENGTH_RATIO = 1.5
 _WHOLE = Layout()
+_as_written = tf.autograph.experimental.do_not_convert  # AutoGraph would take seconds
 
 
 class Position(NamedTuple):
@@ -82,12 +83,15 @@ class Batcher(NamedTuple):
 
     def once(self, layout: Layout = _WHOLE) -> tf.data.Dataset:
         """Every example once, for evaluation."""
+
+        @_as_written
+        def batches(numbers: tf.Tensor) -> tf.data.Dataset:
+            chunk = self.make_chunk(numbers, None)
+            shares = _as_written(lambda items: self._shares(chunk, items, layout))
+            return tf.data.Dataset.from_tensor_slices(chunk.batches).flat_map(shares)
+
         items = tf.data.Dataset.range(self.size, output_type=tf.int32).batch(self.chunk_size)
-        return items.map(lambda numbers: self.make_chunk(numbers, None)).flat_map(
-            lambda chunk: tf.data.Dataset.from_tensor_slices(chunk.batches).flat_map(
-                lambda items: self._shares(chunk, items, layout)
-            )
-        )
+        return items.flat_map(batches)
 
     def endless(self, seed: int, start: Position, layout: Layout = _WHOLE) -> tf.data.Dataset:
         """Epoch after epoch of `Batch`es, each epoch holding every example once."""
@@ -97,6 +101,7 @@ class Batcher(NamedTuple):
             numbers = tf.range(count)
             return shuffled(numbers, tf.stack([seed, draw])) if self.shuffle else numbers
 
+        @_as_written
         def make_chunk(number: tf.Tensor) -> tuple[tf.Tensor, Chunk, tf.Tensor]:
             items, part = ordered(self.size, 3 * (number // per_epoch)), number % per_epoch
             in_turn = slice(part * self.size // per_epoch, (part + 1) * self.size // per_epoch)
@@ -104,16 +109,18 @@ class Batcher(NamedTuple):
             chunk = self.make_chunk(items, tf.stack([seed, 3 * number + 1]))
             return number, chunk, ordered(chunk.batches.nrows(), 3 * number + 2)
 
+        @_as_written
         def batches(number: tf.Tensor, chunk: Chunk, order: tf.Tensor) -> tf.data.Dataset:
             count = tf.size(order, tf.int64)
 
+            @_as_written
             def batch(index: tf.Tensor) -> tf.data.Dataset:
                 items = chunk.batches[order[index]]
                 units = tf.reduce_sum(tf.gather(chunk.units, items))
                 epochs = (tf.cast(number, tf.float64) + (index + 1) / count) / per_epoch
-                return self._shares(chunk, items, layout).map(
-                    lambda examples: Batch(examples, units, Position(number, index + 1), epochs)
-                )
+                facts = units, Position(number, index + 1), epochs
+                labelled = _as_written(lambda examples: Batch(examples, *facts))
+                return self._shares(chunk, items, layout).map(labelled)
 
             first = tf.where(number == start.chunk, tf.constant(start.batch, tf.int64), 0)
             return tf.data.Dataset.range(first, count).flat_map(batch)

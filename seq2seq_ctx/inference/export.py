@@ -2,6 +2,8 @@
 
 import errno
 import os
+import shutil
+import tempfile
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,7 +15,7 @@ from seq2seq_ctx.config.settings import as_dict
 from seq2seq_ctx.errors import ModelError
 from seq2seq_ctx.inference import exported, files, servable
 from seq2seq_ctx.inference.folder import ModelFolder
-from seq2seq_ctx.inference.paths import locate, remove_tree
+from seq2seq_ctx.inference.paths import copy_tree, locate
 from seq2seq_ctx.inference.signatures import Signatures
 
 
@@ -33,7 +35,8 @@ def export(
     signatures = Signatures(ModelFolder(model_dir), model_params or {}, decoding)
     functions = {name: signatures[name] for name in signatures.names}
     # Serving loads a numbered folder as soon as it exists, so the number comes last.
-    staging = base / f"incomplete-{uuid.uuid4().hex}"
+    beside = base if isinstance(base, Path) else Path(tempfile.gettempdir())
+    staging = beside / f"incomplete-{uuid.uuid4().hex}"
     try:
         tf.saved_model.save(_state_of(signatures), str(staging), functions)
         manifest = {
@@ -44,9 +47,9 @@ def export(
         files.write_json(staging / exported.MANIFEST, manifest)
         servable.write_warmup(staging, functions)
         servable.check(staging)
-        return _publish(staging)
+        return _publish(staging, base)
     finally:
-        remove_tree(staging)
+        shutil.rmtree(staging, ignore_errors=True)
 
 
 def _state_of(signatures: Signatures) -> tf.Module:
@@ -60,11 +63,14 @@ def _state_of(signatures: Signatures) -> tf.Module:
     return module
 
 
-def _publish(staging: Path) -> Path:
+def _publish(staging: Path, base: Path) -> Path:
     while True:
-        number = max(exported.versions(staging.parent), default=0) + 1
+        version = base / str(max(exported.versions(base), default=0) + 1)
+        if staging.parent != base:  # a bucket cannot rename a folder, so there the graph comes last
+            copy_tree(staging, version)
+            return version
         try:
-            return staging.rename(staging.with_name(str(number)))
+            return staging.rename(version)
         except OSError as error:
             if error.errno != errno.ENOTEMPTY:  # which means that another export took the number
                 raise

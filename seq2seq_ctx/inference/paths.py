@@ -20,16 +20,12 @@ def locate(path: str | os.PathLike[str]) -> Path:
 
 
 def copy_tree(source: Path, target: Path) -> None:
-    for folder, _, names in gfile.walk(str(source)) if source.exists() else ():
+    """The files at the top come last."""
+    for folder, _, names in gfile.walk(str(source), topdown=False) if source.exists() else ():
         inside = target / folder.removeprefix(str(source)).strip("/")
         inside.mkdir(parents=True, exist_ok=True)
         for name in names:
             gfile.copy(posixpath.join(folder, name), str(inside / name))
-
-
-def remove_tree(path: Path) -> None:
-    if path.exists():
-        gfile.rmtree(str(path))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,7 +40,7 @@ class Url:
     __fspath__ = __str__
 
     def __truediv__(self, name: str | Path) -> "Url":
-        return Url(f"{self.text}/{name}")
+        return Url(f"{self.text}/{name}".rstrip("/"))
 
     @property
     def name(self) -> str:
@@ -88,16 +84,6 @@ class Url:
     def replace(self, target: "Url") -> "Url":
         with _as_os_errors():
             gfile.rename(self.text, target.text, overwrite=True)
-        return target
-
-    def rename(self, target: "Url") -> "Url":
-        """Moves a folder file by file, for a bucket has no folders. The graph comes last."""
-        copy_order = sorted(gfile.walk(self.text), key=lambda entry: entry[0] == self.text)
-        for folder, _, names in copy_order:
-            inside = Url(target.text + folder.removeprefix(self.text))
-            inside.mkdir()
-            for name in sorted(names):
-                (Url(folder) / name).replace(inside / name)
         return target
 
     def unlink(self, missing_ok: bool = False) -> None:

@@ -31,8 +31,8 @@ def open_translator(
     params, decoding_params = for_inference(folder.read_config(), model_params)
     if not params.verbatim:
         raise ConfigError(
-            f"{folder.path} is a dialogue model, and takes no tasks, input_pipeline or "
-            "checkpoint_path. Give it a file of prompts."
+            f"{folder.path} is a dialogue model, and takes none of tasks, input_pipeline, "
+            "checkpoint_path, batch_size and config_path. Give it a file of prompts."
         )
     if delimiter is not None:
         params = dataclasses.replace(params, source_delimiter=delimiter)

@@ -22,7 +22,7 @@ from seq2seq_ctx.corpora.cornell import read_cornell
 from seq2seq_ctx.corpora.dailydialog import read_dailydialog
 from seq2seq_ctx.corpora.swda import read_swda
 
-TRAINING = "--train_minutes=0.4"
+TRAINING = "--train_minutes=0.3"
 PREPARING = """
 import sys, time, seq2seq_ctx
 from seq2seq_ctx.config.loader import load_config

@@ -146,7 +146,8 @@ class ModelFolder:
     def load_classifier(self) -> ActClassifier:
         config = self.read_config().params.classifier
         vocabulary = Vocabulary(self._trained_words(CLASSIFIER))
-        labels = files.read_notes(self.weights_file(CLASSIFIER))["labels"]
+        with files.reading(path := self.weights_file(CLASSIFIER)):
+            labels = files.read_notes(path)["labels"]
         classifier = ActClassifier(config, vocabulary, labels)
         self._restore(classifier)
         return classifier

@@ -147,7 +147,7 @@ class Bench:
         bot, turns = seq2seq_ctx.load(self.model), [t for each in self.daily[:200] for t in each]
         call("reply, 4 turns", lambda: bot.reply(turns[:4]))
         call("reply, 1,000 turns", lambda: bot.reply(turns[:1000]))
-        call("reply, a turn of 10,000 words", lambda: bot.reply(" ".join(turns[:700])))
+        call("reply, 700 turns as one", lambda: bot.reply(" ".join(turns[:700])))
         call("reply_batch, 200 dialogues", lambda: bot.reply_batch(self.daily[:200]), 3)
         call("score", lambda: bot.score(turns[:4], turns[4]))
         call("tag, 1 utterance", lambda: bot.tag(turns[:1]))

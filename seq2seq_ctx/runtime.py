@@ -9,7 +9,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -3, -4, -8
 
 
 def import_tensorflow() -> None:
@@ -34,11 +34,17 @@ def log_to_stderr() -> None:
     log.setLevel(logging.INFO)
 
 
-def keep_freed_memory() -> None:
-    """Stops glibc from unmapping each large tensor, which costs page faults at every step."""
+def keep_freed_memory(however_large: bool = False) -> None:
+    """Stops glibc from unmapping each large tensor, which costs page faults at every step.
+
+    A full softmax's tensors are past the most that glibc keeps, unless all threads share one heap.
+    """
+    settings = {_M_MMAP_THRESHOLD: 32 << 20, _M_TRIM_THRESHOLD: 256 << 20}
+    if however_large:
+        settings |= {_M_MMAP_MAX: 0, _M_ARENA_MAX: 1, _M_TRIM_THRESHOLD: 2**31 - 1}
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+        for setting, value in settings.items():
+            mallopt(setting, value)
 
 
 def _load_tpu_runtime() -> None:

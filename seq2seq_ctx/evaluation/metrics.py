@@ -54,7 +54,7 @@ def paired_bootstrap(
     intervals = {}
     for name, observed in differences(np.arange(count)).items():
         values = np.array([resample[name] for resample in resamples])
-        low, high = observed + np.percentile(values - values.mean(), [2.5, 97.5])
+        low, high = observed + np.percentile(values - np.median(values), [2.5, 97.5])
         intervals[name] = {"difference": float(observed), "low": float(low), "high": float(high)}
     return intervals
 

@@ -10,6 +10,8 @@ import tensorflow as tf
 from seq2seq_ctx.layers.basic import Dense
 from seq2seq_ctx.layers.execution import Selection, current
 
+_TINY = 1e-37
+
 
 class Tail(NamedTuple):
     """A run of rare words, whose probabilities are computed only for the rows that ask."""
@@ -101,11 +103,10 @@ def _log_prob(logits: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
 @tf.custom_gradient
 def _log_prob_for_training(logits: tf.Tensor, ids: tf.Tensor) -> Any:
     """`_log_prob`, with a gradient that is several times faster than the stock cross-entropy's."""
-    log_probs = tf.nn.log_softmax(logits)
+    probs = tf.nn.softmax(logits)
     places = tf.stack([tf.range(tf.size(ids)), ids], axis=1)
 
     def backward(upstream: tf.Tensor) -> tuple[tf.Tensor, None]:
-        spread = tf.exp(log_probs) * -upstream[:, None]
-        return tf.tensor_scatter_nd_add(spread, places, upstream), None
+        return tf.tensor_scatter_nd_add(probs * -upstream[:, None], places, upstream), None
 
-    return tf.gather_nd(log_probs, places), backward
+    return tf.math.log(tf.gather_nd(probs, places) + _TINY), backward

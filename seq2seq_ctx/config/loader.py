@@ -62,7 +62,7 @@ def read_file(path: str, known: set[str]) -> Mapping[str, Any]:
     if not (values := parse_mapping(text, path)):
         return {}
     tokens: Iterable[Any] = yaml.scan(text)
-    anchors = [token.start_mark.index for token in tokens if isinstance(token, yaml.AnchorToken)]
+    anchors = [token.start_mark.index for token in tokens if token.id == yaml.AnchorToken.id]
     root: Any = yaml.compose(text, yaml.SafeLoader)
     holders = {
         key.value

@@ -89,6 +89,7 @@ py_library(
         ":config",
         ":corpora",
         ":decoding",
+        ":layers",
         ":models",
         ":text",
     ],

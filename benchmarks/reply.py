@@ -51,6 +51,7 @@ def measure(export_dir, dialogues):
 
 def main(model_dir, manual_dir=None):
     runtime.keep_freed_memory()
+    runtime.one_thread_an_op()
     runtime.import_tensorflow()
     from seq2seq_ctx.inference.export import export
 

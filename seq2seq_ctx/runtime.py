@@ -47,6 +47,14 @@ def keep_freed_memory(however_large: bool = False) -> None:
             mallopt(setting, value)
 
 
+def one_thread_an_op() -> None:
+    """For a process that only replies or tags, whose ops are too small to share among threads.
+
+    Other cores then run other tiles and other batches.
+    """
+    os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+
+
 def _load_tpu_runtime() -> None:
     """tensorflow-tpu finds a TPU VM's chips only if these are set before it is imported."""
     if not any(importlib.metadata.distributions(name="tensorflow-tpu")):

@@ -2,6 +2,7 @@ import math
 import shutil
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 import seq2seq_ctx
 from seq2seq_ctx.config.decoding import PRESETS
 from seq2seq_ctx.errors import ConfigError, ModelError
+from seq2seq_ctx.inference import batches
 
 FILM = ["I want to watch a film tonight."]
 DIALOGUES = [FILM, ["Hi.", "Hello.", "How are you?"], [], ["Zanzibar?"], ["I am hungry. " * 30]]
@@ -135,3 +137,16 @@ def test_damaged_folder_is_an_error(model_dir, tmp_path, name, damage, message):
         path.unlink()
     with pytest.raises(ModelError, match=message):
         seq2seq_ctx.load(path.parent).reply(FILM)
+
+
+def test_batches_of_like_length_run_side_by_side_and_rows_keep_their_order(monkeypatch):
+    monkeypatch.setattr(batches, "WORKERS", 2)
+    both, seen = threading.Barrier(2, timeout=60), []
+
+    def run(rows):
+        both.wait()
+        seen.append(rows)
+        return {"row": rows}
+
+    assert batches.in_batches(run, [9, 1, 8, 2], 2) == [{"row": row} for row in range(4)]
+    assert sorted(seen) == [[1, 3], [2, 0]]

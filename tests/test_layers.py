@@ -11,12 +11,13 @@ from seq2seq_ctx.config.network import CellConfig, FlatEncoderConfig
 from seq2seq_ctx.config.schema import ModelConfig
 from seq2seq_ctx.layers.attention import Memory, MemoryBuilder, attend
 from seq2seq_ctx.layers.backprop import unroll_lstm
-from seq2seq_ctx.layers.basic import NO_DROPOUT, Dropout
+from seq2seq_ctx.layers.basic import NO_DROPOUT, Dropout, project
 from seq2seq_ctx.layers.cells import Cells
 from seq2seq_ctx.layers.encoder import RecurrentEncoder
 from seq2seq_ctx.layers.execution import Execution
 from seq2seq_ctx.layers.flat_encoders import ConvEncoder, PoolingEncoder
 from seq2seq_ctx.layers.recurrence import State, step
+from seq2seq_ctx.layers.tiles import Tiles
 
 INPUTS, LENGTHS = tf.random.stateless_normal([2, 5, 3], [0, 0]), tf.constant([5, 2])
 MASK = tf.sequence_mask(LENGTHS, 5)
@@ -172,3 +173,16 @@ def test_pooling_encoder_is_a_stock_pooling_of_each_row_alone(name, stock):
     for row, length in enumerate([5, 2]):
         expected = stock(INPUTS[row, None, :length], 3, 1, "SAME")[0]
         np.testing.assert_allclose(keys[row, :length], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("transpose", [False, True])
+@pytest.mark.parametrize(("shape", "products"), [((5, 3), 1), ((512, 256), 2), ((256, 2002), 4)])
+def test_tiles_give_the_whole_product(shape, products, transpose):
+    random = np.random.default_rng(0)
+    matrix, rows = random.normal(size=shape), random.normal(size=(2, 3, shape[0]))
+    kernel = keras.Variable(matrix.T if transpose else matrix, dtype="float32")
+    tiled = tf.function(lambda: project(tf.constant(rows, tf.float32), kernel, transpose))
+    execution = Execution(tiles=Tiles())
+    with execution.active():
+        np.testing.assert_allclose(tiled(), rows @ matrix, atol=1e-3)
+    assert len(tiled.get_concrete_function().variables) == products

@@ -110,7 +110,7 @@ def test_waiting_requests_share_a_batch_and_a_full_queue_refuses(monkeypatch):
 
     *answers, refused = asyncio.run(burst())
     assert answers == [{"x": [1]}, {"x": [2]}, {"x": [3, 4]}]
-    assert calls == [("a", [1, 3, 4]), ("b", [2])]
+    assert sorted(calls) == [("a", [1, 3, 4]), ("b", [2])]
     assert isinstance(refused, RestError)
     assert refused.status == 503
 

@@ -9,6 +9,7 @@ from seq2seq_ctx.config.components import DecodeText, Pipeline, components
 from seq2seq_ctx.config.loader import parse_mapping, parse_yaml, read_file
 from seq2seq_ctx.config.settings import flatten, suggestion, updated
 from seq2seq_ctx.errors import ConfigError
+from seq2seq_ctx.inference.batches import BATCH_SIZE
 
 _FLAGS = {
     "tasks": "Inline YAML: a list of DecodeText (the default), DumpAttention and DumpBeams.",
@@ -34,7 +35,8 @@ def run(flags: argparse.Namespace) -> None:
     tasks = components("tasks", given.get("tasks")) or (DecodeText(),)
     piped = flatten({"input_pipeline": given.get("input_pipeline")})
     pipeline = updated(Pipeline(), piped, "input_pipeline.", loose=True)
-    if not str(batch_size := given.get("batch_size", 32)).isdecimal() or not int(batch_size):
+    batch_size = given.get("batch_size", BATCH_SIZE)
+    if not str(batch_size).isdecimal() or not int(batch_size):
         raise ConfigError(f"batch_size is {batch_size!r}, but must be 1 or more.")
     model_dir = common.required(given.get("model_dir"))
     runtime.import_tensorflow()

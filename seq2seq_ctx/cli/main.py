@@ -43,6 +43,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Runs one command and returns its exit status."""
     flags = _parse(arguments)
     runtime.keep_freed_memory()
+    if flags.command in ("chat", "infer", "tag", "serve"):
+        runtime.one_thread_an_op()
     gc.set_threshold(50_000)  # importing and tracing make many objects and hardly any garbage
     for stream in (sys.stdin, sys.stdout):
         if isinstance(stream, io.TextIOWrapper):

@@ -5,7 +5,7 @@ import json
 
 import seq2seq_ctx
 from seq2seq_ctx.cli import common, inputs
-from seq2seq_ctx.corpora.dialogue import Dialogue
+from seq2seq_ctx.corpora.dialogue import speakers_of
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +22,7 @@ def run(flags: argparse.Namespace) -> None:
     if all(len(each.turns) == 1 for each in found):
         tags = bot.tag([each.turns[0] for each in found])
     else:
-        speakers = [Dialogue("", each.turns, [], each.speakers).speakers for each in found]
+        speakers = [speakers_of(each.turns, each.speakers) for each in found]
         tagged = bot.tag_conversations([each.turns for each in found], speakers)
         tags = [tag for conversation in tagged for tag in conversation]
     for tag in tags:

@@ -33,6 +33,11 @@ def act_names(labels: Sequence[str]) -> dict[str, int]:
     return {name: places[act] for name, act in _EVERYDAY_NAMES.items() if act in places} | places
 
 
+def speakers_of(turns: Sequence[str], named: Sequence[str] = ()) -> list[str]:
+    """With none `named`, two people take turns."""
+    return list(named) or ["AB"[turn % 2] for turn in range(len(turns))]
+
+
 class Dialogue(NamedTuple):
     """One whole conversation, which belongs to one split."""
 
@@ -43,7 +48,7 @@ class Dialogue(NamedTuple):
 
     @property
     def speakers(self) -> list[str]:
-        return list(self.named_speakers) or ["AB"[turn % 2] for turn in range(len(self.turns))]
+        return speakers_of(self.turns, self.named_speakers)
 
 
 class Found(NamedTuple):

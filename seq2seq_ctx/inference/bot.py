@@ -5,14 +5,15 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from seq2seq_ctx.config.decoding import check_preset, reply_signature
-from seq2seq_ctx.corpora.dialogue import Dialogue, act_names
+from seq2seq_ctx.corpora.dialogue import act_names, speakers_of
 from seq2seq_ctx.decoding.adjustments import NEVER
 from seq2seq_ctx.errors import ConfigError
+from seq2seq_ctx.inference.batches import BATCH_SIZE, in_batches
 from seq2seq_ctx.inference.exported import call
 
 Turns = str | Sequence[str]
 
-_REPLY_BATCH, _TAG_BATCH = 32, 256
+_TAG_BATCH = 256
 
 
 class Alternative(NamedTuple):
@@ -83,7 +84,7 @@ class Bot:
             inputs["act"] = [self._checked_act(act)] * len(inputs["dialogue"])
         return [
             Reply(row["reply"].decode(), row["score"], row["act"].decode(), _nbest(row))
-            for row in self._run(reply_signature(name, bool(act)), _REPLY_BATCH, **inputs)
+            for row in self._run(reply_signature(name, bool(act)), BATCH_SIZE, **inputs)
         ]
 
     def score(self, turns: Turns, reply: str) -> float:
@@ -94,7 +95,7 @@ class Bot:
         pairs = list(zip(_many(dialogues), _many(replies), strict=True))
         dialogue, reply = [_joined(turns) for turns, _ in pairs], [_utf8(text) for _, text in pairs]
         return [
-            row["score"] for row in self._run("score", _REPLY_BATCH, reply=reply, dialogue=dialogue)
+            row["score"] for row in self._run("score", BATCH_SIZE, reply=reply, dialogue=dialogue)
         ]
 
     def tag(self, texts: str | Iterable[str]) -> list[Tag]:
@@ -114,7 +115,7 @@ class Bot:
         speakers: Sequence[Sequence[str]] | None = None,
     ) -> list[list[Tag]]:
         if speakers is None:
-            speakers = [Dialogue("", list(turns), []).speakers for turns in conversations]
+            speakers = [speakers_of(turns) for turns in conversations]
         # A blank line is no turn, so each is given a name that is not blank.
         dialogue = [
             b"\n".join(
@@ -123,7 +124,7 @@ class Bot:
             )
             for turns, names in zip(conversations, speakers, strict=True)
         ]
-        rows = self._run("tag_turns", _REPLY_BATCH, dialogue=dialogue)
+        rows = self._run("tag_turns", BATCH_SIZE, dialogue=dialogue)
         return [
             [self._tag(**{key: row[key][place] for key in row}) for place in range(len(turns))]
             for turns, row in zip(conversations, rows, strict=True)
@@ -153,19 +154,14 @@ class Bot:
         return act.encode()
 
     def _run(self, signature: str, batch_size: int, **inputs: list[Any]) -> list[dict[str, Any]]:
-        """Calls a signature on rows of like length together. Returns the rows in their order."""
         if signature not in self._functions.names:
             raise ConfigError(f"This kind of model has no {signature}.")
         function, texts = self._functions[signature], next(iter(inputs.values()))
-        order = sorted(range(len(texts)), key=lambda row: len(texts[row].rpartition(b"\n")[2]))
-        results: list[dict[str, Any]] = [{} for _ in order]
-        for start in range(0, len(order), batch_size):
-            rows = order[start : start + batch_size]
-            batch = {name: [column[row] for row in rows] for name, column in inputs.items()}
-            for name, column in call(function, batch).items():
-                for row, value in zip(rows, column, strict=True):
-                    results[row][name] = value
-        return results
+
+        def run(rows: list[int]) -> dict[str, list[Any]]:
+            return call(function, {name: [inputs[name][row] for row in rows] for name in inputs})
+
+        return in_batches(run, [len(text.rpartition(b"\n")[2]) for text in texts], batch_size)
 
 
 def _many(items: Iterable[Any]) -> Iterable[Any]:

@@ -38,7 +38,7 @@ def export(
     beside = base if isinstance(base, Path) else Path(tempfile.gettempdir())
     staging = beside / f"incomplete-{uuid.uuid4().hex}"
     try:
-        tf.saved_model.save(_state_of(signatures), str(staging), functions)
+        tf.saved_model.save(_state_of(signatures, functions), str(staging), functions)
         manifest = {
             "format_version": exported.FORMAT_VERSION,
             "acts": signatures.labels,
@@ -52,13 +52,14 @@ def export(
         shutil.rmtree(staging, ignore_errors=True)
 
 
-def _state_of(signatures: Signatures) -> tf.Module:
+def _state_of(signatures: Signatures, functions: Mapping[str, Any]) -> tf.Module:
     """Keras's wrappers around variables would be saved in a way that Serving cannot restore."""
     generator, classifiers = signatures.responder.generator, signatures.encoders.classifiers
     layers: list[Any] = [*classifiers, generator]
     vocabularies = dict.fromkeys([*(x.vocabulary for x in layers), generator.source_vocabulary])
+    traced = [function.get_concrete_function() for function in functions.values()]
     module = tf.Module()
-    module.weights = [weight.value for layer in layers for weight in layer.weights]
+    module.weights = list({v.ref(): v for each in traced for v in each.variables}.values())
     module.tables = [table for vocabulary in vocabularies for table in vocabulary.tables]
     return module
 

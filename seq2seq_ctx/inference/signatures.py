@@ -12,6 +12,8 @@ from seq2seq_ctx.errors import ModelError
 from seq2seq_ctx.inference.folder import ModelFolder
 from seq2seq_ctx.inference.responder import Responder
 from seq2seq_ctx.inference.tagging import Outputs, tag, tag_turns
+from seq2seq_ctx.layers.execution import Execution
+from seq2seq_ctx.layers.tiles import Tiles
 
 
 class Signatures:
@@ -38,6 +40,7 @@ class Signatures:
         attending = ["attention"] if params.decoder_class == "AttentionDecoder" else []
         self.names = ("serving_default", *self._replying, *tagging, "score", *attending)
         self._functions: dict[str, Any] = {}
+        self._execution = Execution(tiles=Tiles())
 
     @functools.cached_property
     def responder(self) -> Responder:
@@ -54,11 +57,13 @@ class Signatures:
 
     def _make(self, name: str) -> Any:
         if name == "tag":
-            return _function(lambda text: tag(self.encoders.tagger, text), "text")
+            return self._function(lambda text: tag(self.encoders.tagger, text), "text")
         if name == "tag_turns":
-            return _function(lambda dialogue: tag_turns(self.encoders.tagger, dialogue), "dialogue")
+            return self._function(
+                lambda dialogue: tag_turns(self.encoders.tagger, dialogue), "dialogue"
+            )
         if name in ("score", "attention"):
-            return _function(getattr(self.responder, name), "dialogue", "reply")
+            return self._function(getattr(self.responder, name), "dialogue", "reply")
         if name == "serving_default":
             nbest = self["nbest"]
 
@@ -66,26 +71,23 @@ class Signatures:
                 outputs = nbest(dialogue)
                 return {key: outputs[key] for key in ("reply", "score", "act")}
 
-            return _function(brief, "dialogue")
+            return self._function(brief, "dialogue")
         return self._replier(*self._replying[name])
 
     def _replier(self, preset: str, steered: bool) -> Any:
         reply = self.responder.replier(self._resolve(preset))
         if preset == "sample" and steered:
-            return _function(reply, "dialogue", "seed", "act")
+            return self._function(reply, "dialogue", "seed", "act")
         if preset == "sample":
-            return _function(lambda dialogue, seed: reply(dialogue, seed), "dialogue", "seed")
+            return self._function(lambda dialogue, seed: reply(dialogue, seed), "dialogue", "seed")
 
         def unseeded(dialogue: tf.Tensor, act: tf.Tensor | None) -> Outputs:
             return reply(dialogue, tf.zeros_like(dialogue, tf.int64), act)
 
         if steered:
-            return _function(unseeded, "dialogue", "act")
-        return _function(lambda dialogue: unseeded(dialogue, None), "dialogue")
+            return self._function(unseeded, "dialogue", "act")
+        return self._function(lambda dialogue: unseeded(dialogue, None), "dialogue")
 
-
-def _function(body: Callable[..., Outputs], *inputs: str) -> Any:
-    specs = [
-        tf.TensorSpec([None], tf.int64 if name == "seed" else tf.string, name) for name in inputs
-    ]
-    return tf.function(body, input_signature=specs, autograph=False)
+    def _function(self, body: Callable[..., Outputs], *inputs: str) -> Any:
+        specs = [tf.TensorSpec([None], tf.int64 if x == "seed" else tf.string, x) for x in inputs]
+        return tf.function(self._execution.active()(body), specs, autograph=False)

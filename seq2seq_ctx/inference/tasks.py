@@ -16,6 +16,7 @@ from seq2seq_ctx.inference import files
 from seq2seq_ctx.inference.folder import ModelFolder
 from seq2seq_ctx.inference.paths import locate
 from seq2seq_ctx.inference.translation import BEAM_FIELDS, Translation, Translator
+from seq2seq_ctx.layers.tiles import Tiles
 from seq2seq_ctx.models.context import ContextEncoders
 
 
@@ -41,6 +42,7 @@ def open_translator(
         resolve(params.decoding, preset, decoding_params),
         attention=any(isinstance(t, DumpAttention) or getattr(t, "unk_replace", 0) for t in tasks),
         beams=any(isinstance(task, DumpBeams) for task in tasks),
+        tiles=Tiles(),
     )
 
 

@@ -1,5 +1,6 @@
 """Decodes tokenised lines with one of tf-seq2seq's models, and keeps what its tasks look at."""
 
+import functools
 import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -11,13 +12,15 @@ from seq2seq_ctx.config.decoding import Decoding
 from seq2seq_ctx.decoding.sampling import uniforms_for
 from seq2seq_ctx.decoding.search import search, trace
 from seq2seq_ctx.errors import ConfigError
+from seq2seq_ctx.inference.batches import BATCH_SIZE, in_batches
 from seq2seq_ctx.inference.responder import Responder
+from seq2seq_ctx.layers.execution import Execution
+from seq2seq_ctx.layers.tiles import Tiles
 from seq2seq_ctx.models.context import ContextEncoders
 from seq2seq_ctx.models.seq2seq import Seq2Seq
 from seq2seq_ctx.text.sequences import Sequences
 from seq2seq_ctx.text.verbatim import VerbatimVocabulary
 
-BATCH_SIZE = 32
 BEAM_FIELDS = ("predicted_ids", "beam_parent_ids", "scores", "log_probs")
 
 _SORTED_TOGETHER = 4096  # lines
@@ -32,8 +35,14 @@ class Translation(NamedTuple):
 
 class Translator:
     def __init__(
-        self, model: Seq2Seq, decoding: Decoding, attention: bool = False, beams: bool = False
+        self,
+        model: Seq2Seq,
+        decoding: Decoding,
+        attention: bool = False,
+        beams: bool = False,
+        tiles: Tiles | None = None,
     ) -> None:
+        """Give `tiles` only for a model that has finished training."""
         assert isinstance(model.vocabulary, VerbatimVocabulary)
         if attention and model.memory is None:
             raise ConfigError("unk_replace and DumpAttention need a model with attention.")
@@ -42,6 +51,7 @@ class Translator:
         self._vocabulary = model.vocabulary
         prepare = Responder(model, ContextEncoders(model.config)).preparer(decoding)
 
+        @Execution(tiles=tiles).active()
         def run(lines: tf.Tensor) -> dict[str, Any]:
             reading, arguments = prepare(lines, None)
             found = search(*arguments, uniforms_for("0 " + lines, decoding))
@@ -61,14 +71,14 @@ class Translator:
         """In order, although lines of like length are decoded together."""
         remaining = (line.replace("\n", " ") for line in lines)
         while block := list(itertools.islice(remaining, _SORTED_TOGETHER)):
-            order, done = sorted(range(len(block)), key=lambda row: len(block[row])), {}
-            for start in range(0, len(order), batch_size):
-                rows = order[start : start + batch_size]
-                outputs = self._run(tf.constant([block[row] for row in rows]))
-                columns = {name: column.numpy() for name, column in outputs.items()}
-                for place, row in enumerate(rows):
-                    done[row] = self._unpack({name: columns[name][place] for name in columns})
-            yield from (done[row] for row in range(len(block)))
+            rows = in_batches(
+                functools.partial(self._decode, block), [*map(len, block)], batch_size
+            )
+            yield from map(self._unpack, rows)
+
+    def _decode(self, lines: list[str], rows: list[int]) -> dict[str, Any]:
+        outputs = self._run(tf.constant([lines[row] for row in rows]))
+        return {name: column.numpy() for name, column in outputs.items()}
 
     def _unpack(self, row: dict[str, Any]) -> Translation:
         tokens = [self._vocabulary.names[each] for each in row["ids"][: row["length"]]]

@@ -5,7 +5,7 @@ import itertools
 import keras
 import tensorflow as tf
 
-from seq2seq_ctx.layers.execution import matmul
+from seq2seq_ctx.layers.execution import current, matmul
 
 _fold_in = tf.random.experimental.stateless_fold_in
 
@@ -68,10 +68,12 @@ class Dense(keras.layers.Layer):
 
 def project(inputs: tf.Tensor, kernel: tf.Tensor, transpose: bool = False) -> tf.Tensor:
     """[..., I] times [I, O], or times a transposed [O, I]."""
-    if inputs.shape.rank == 2:
-        return matmul(inputs, kernel, transpose_b=transpose)
-    flat = project(tf.reshape(inputs, [-1, inputs.shape[-1]]), kernel, transpose)
-    return tf.reshape(flat, [*tf.unstack(tf.shape(inputs))[:-1], flat.shape[-1]])
+    if inputs.shape.rank != 2:
+        flat = project(tf.reshape(inputs, [-1, inputs.shape[-1]]), kernel, transpose)
+        return tf.reshape(flat, [*tf.unstack(tf.shape(inputs))[:-1], flat.shape[-1]])
+    if (tiles := current().tiles) and isinstance(kernel, keras.Variable):
+        return tiles.product(inputs, kernel, transpose)
+    return matmul(inputs, kernel, transpose_b=transpose)
 
 
 class Embedding(keras.layers.Layer):

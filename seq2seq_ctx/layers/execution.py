@@ -7,11 +7,14 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from seq2seq_ctx.layers.tiles import Tiles
+
 
 class Execution(NamedTuple):
     dtype: str = "float32"  # of matrix products; all else stays in float32
     fixed_shapes: bool = False  # no shape may depend on the data, as XLA needs
     gpu: bool = False
+    tiles: Tiles | None = None  # only for weights that are final
 
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:

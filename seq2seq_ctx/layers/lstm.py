@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from seq2seq_ctx.layers.execution import matmul
+from seq2seq_ctx.layers.basic import project
+from seq2seq_ctx.layers.execution import current, matmul
 
 
 class Activations(NamedTuple):
@@ -67,4 +68,6 @@ def apply_kernel(kernel: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
     With few rows, a CPU spends most of a product on packing the kernel, and packs the left-hand
     matrix several times faster than a transposed right-hand one.
     """
+    if current().tiles:
+        return project(rows, kernel, transpose=True)
     return tf.transpose(matmul(kernel, rows, transpose_b=True))

@@ -1,12 +1,12 @@
-"""Runs the requests that arrive while the model is busy as one batch."""
+"""Runs the requests that arrive while every worker is busy as one batch."""
 
 import asyncio
 from collections.abc import Callable
 from typing import NamedTuple
 
+from seq2seq_ctx.inference.batches import BATCH_SIZE, WORKERS
 from seq2seq_ctx.serving.protocol import Columns, RestError
 
-BATCH_ROWS = 32
 MAX_WAITING_ROWS = 2048
 
 
@@ -26,15 +26,16 @@ class Batcher:
     def __init__(self, run: Callable[[str, Columns], Columns]) -> None:
         self._run = run
         self._queue: list[_Waiting] = []
-        self._worker: asyncio.Task[None] | None = None
+        self._workers: list[asyncio.Task[None]] = []
 
     async def predict(self, signature: str, inputs: Columns) -> Columns:
         if sum(waiting.rows for waiting in self._queue) >= MAX_WAITING_ROWS:
             raise RestError("The batch scheduling queue is full", 503)
         answer = asyncio.get_running_loop().create_future()
         self._queue.append(_Waiting(signature, inputs, answer))
-        if self._worker is None or self._worker.done():
-            self._worker = asyncio.create_task(self._drain())
+        self._workers = [worker for worker in self._workers if not worker.done()]
+        if len(self._workers) < WORKERS:
+            self._workers.append(asyncio.create_task(self._drain()))
         # Shielded, so that a client that hangs up cannot disturb the rest of its batch.
         return await asyncio.shield(answer)
 
@@ -61,7 +62,7 @@ class Batcher:
         batch = self._queue[:1]
         rest: list[_Waiting] = []
         for waiting in self._queue[1:]:
-            fits = sum(each.rows for each in batch) + waiting.rows <= BATCH_ROWS
+            fits = sum(each.rows for each in batch) + waiting.rows <= BATCH_SIZE
             (batch if fits and waiting.signature == batch[0].signature else rest).append(waiting)
         self._queue = rest
         return batch

@@ -1,14 +1,50 @@
-"""Each folder in formats/ was written by the release that introduced its format. Never redo one."""
+"""Each sample in formats/ was written in its format by a release, which also gave these figures.
+
+Never redo one.
+"""
+
+import shutil
 
 import pytest
 from conftest import ROOT
 
 import seq2seq_ctx
 
+FORMATS = ROOT / "tests" / "formats"
+TURNS = ["Hello!", "I am Zanele."]
 
-def test_format_1_folder_gives_the_figures_that_it_gave_when_written():
-    bot = seq2seq_ctx.load(ROOT / "tests" / "formats" / "folder_1")
-    score = bot.score(["Hello!", "I am hungry."], "Then it is a good time to eat.")
-    assert score == pytest.approx(-35.6644, abs=1e-3)
-    (tag,) = bot.tag(["Do you like it?"])
-    assert (tag.act, tag.probability) == ("question", pytest.approx(0.8129, abs=1e-3))
+
+def near(figure):
+    return pytest.approx(figure, abs=1e-3)
+
+
+def test_format_1_folder_and_its_export(tmp_path):
+    shutil.unpack_archive(FORMATS / "export_1.tar.xz", tmp_path)
+    for path in (FORMATS / "folder_1", tmp_path / "export_1"):
+        bot = seq2seq_ctx.load(path)
+        score = bot.score(["Hello!", "I am hungry."], "Then it is a good time to eat.")
+        assert score == near(-35.6644)
+        (tag,) = bot.tag(["Do you like it?"])
+        assert (tag.act, tag.probability) == ("question", near(0.8129))
+        reply = bot.reply(TURNS, "greedy")
+        assert (reply.text, reply.score) == (".", near(-3.5451))
+
+
+def test_format_1_folder_with_copying_steering_and_a_second_context():
+    bot = seq2seq_ctx.load(FORMATS / "plus_1")
+    assert bot.score(TURNS, "Hello, Zanele.") == near(-12.54)
+    reply = bot.reply(TURNS, "greedy", act="question")
+    assert (reply.text, reply.score) == ("I Zanele.", near(-5.6238))
+    assert [tag.probability for tag in bot.tag_conversation(TURNS)] == near([0.8107, 0.2613])
+
+
+def test_format_1_checkpoint_trains_on_as_it_did(tmp_path):
+    folder = shutil.copytree(FORMATS / "plus_1", tmp_path / "run")
+    summary = seq2seq_ctx.train(str(FORMATS / "plus_1.yml"), output_dir=folder, train_steps=90)
+    assert summary["dev_loss"] == near(2.5295)
+
+
+def test_format_1_folder_of_a_tf_seq2seq_model():
+    bot = seq2seq_ctx.load(FORMATS / "nmt_1")
+    assert bot.score("3 1 2", "3 1 1") == near(-7.7499)
+    assert bot.reply("3 1 2").text == "3 1 2"

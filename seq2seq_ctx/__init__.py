@@ -37,7 +37,6 @@ def train(config_paths: str = "", **flags: Any) -> dict[str, Any]:
     """Does what the train command does with these flags. Returns the model's summary.json."""
     config = load_config(config_paths, **flags)
     runtime.log_to_stderr()
-    runtime.keep_freed_memory(however_large=config.params.softmax == "full")
     runtime.import_tensorflow()
     from seq2seq_ctx.training import job
 

@@ -12,6 +12,7 @@ import tensorflow_datasets as tfds
 from conftest import free_port, tiny_config
 from corpus_files import cornell_files, write_archives, write_folder, write_zip
 
+from seq2seq_ctx.config.components import Pipeline
 from seq2seq_ctx.corpora.dialogue import Dialogue
 from seq2seq_ctx.data import corpus, pipeline
 from seq2seq_ctx.data.batching import Position
@@ -100,11 +101,13 @@ def numbered(monkeypatch):
     def one_hot(tokens):
         return tf.one_hot(tf.reduce_max(vocabulary.encode(tokens), axis=1) - FIRST_WORD, 600)
 
-    def batcher(params=None, buckets=(), **flags):
+    def batcher(params=None, buckets=(), shuffle=True, **flags):
         config = tiny_config(
             {"source.blank_share": 0} | (params or {}), **{"batch_tokens": 40} | flags
         )
-        config = dataclasses.replace(config, buckets=buckets)
+        config = dataclasses.replace(
+            config, buckets=buckets, train_pipeline=Pipeline(shuffle=shuffle)
+        )
         featurizer, encoders = (
             Featurizer(config.params, vocabulary, vocabulary),
             SimpleNamespace(vectors=one_hot),
@@ -142,6 +145,11 @@ def test_each_epoch_holds_every_example_once_in_a_new_order(numbered):
         epochs[np.ceil(batch.epochs)] += reply_numbers(batch.examples)
     assert sorted(epochs[1]) == sorted(epochs[2]) == EVERY_REPLY
     assert epochs[1] != epochs[2]
+
+
+def test_without_shuffling_each_epoch_is_in_reading_order(numbered):
+    stream = numbered(shuffle=False).endless(0, Position()).take_while(lambda b: b.epochs <= 2)
+    assert [n for batch in stream for n in reply_numbers(batch.examples)] == EVERY_REPLY * 2
 
 
 def test_batch_size_counts_replies(numbered):

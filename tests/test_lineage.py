@@ -286,3 +286,10 @@ def test_metrics_give_tf_seq2seqs_vectors(outputs, targets, expected):
 def test_postprocessing():
     assert postprocess("SEQUENCE_START a@@ b c SEQUENCE_END d", "strip_bpe") == "ab c"
     assert postprocess("▁a b ▁c", "decode_sentencepiece") == "ab c"
+
+
+@pytest.mark.parametrize(("schedule", "steps"), [("train", [4]), ("local_run", [2, 4])])
+def test_schedule_says_when_the_dev_split_is_evaluated(toy, tmp_path, schedule, steps):
+    flags = [f"--schedule={schedule}", "--train_steps=4", "--eval_every_n_steps=2"]
+    assert not main(["train", "--model=BasicSeq2Seq", *train_flags(toy, tmp_path, SMALL, *flags)])
+    assert [point["step"] for point in ModelFolder(tmp_path).read_summary()["curve"]] == steps

@@ -63,3 +63,12 @@ def test_embedding_rows_are_clipped_before_repeats_are_summed(form):
     sparse = tf.IndexedSlices(tf.constant([[3.0, 0, 0], [4, 0, 0]]), tf.constant([1, 1]), [2, 3])
     Optimizer(config, weights).apply([form(sparse)], tf.constant(0), tf.constant(1.0))
     np.testing.assert_allclose(weights[0].numpy(), [[1, 1, 1], [0.3, 1, 1]], atol=1e-6)
+
+
+@pytest.mark.parametrize("staircase", [False, True])
+@pytest.mark.parametrize("kind", ["inverse_time_decay", "natural_exp_decay"])
+def test_other_decays_match_tensorflow_1s(kind, staircase):
+    decay = Decay(kind, 0.5, 10, 100, 1000, 0, staircase=staircase)
+    config = OptimizerConfig(learning_rate=0.1, warmup_steps=0, decay_share=0, decay=decay)
+    stock = getattr(tf.compat.v1.train, kind)(0.1, 25, 10, 0.5, staircase)
+    assert learning_rate(config, 125, 0) == pytest.approx(float(stock()))

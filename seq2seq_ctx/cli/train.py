@@ -49,7 +49,6 @@ def run(flags: argparse.Namespace) -> None:
     if config.params.verbatim and not config.output_dir:
         config = dataclasses.replace(config, output_dir=tempfile.mkdtemp())
         print(f"With no --output_dir, the model goes to {config.output_dir}", flush=True)
-    runtime.keep_freed_memory(however_large=config.params.softmax == "full")
     runtime.import_tensorflow()
     from seq2seq_ctx.training.job import train
 

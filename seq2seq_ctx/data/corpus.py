@@ -71,10 +71,6 @@ def load_dialogues(
     return {split: Dialogues.on_disk(store, split) for split in splits}
 
 
-def dialogue_store(config: Config) -> Store:
-    return _store(config, "dialogues", own.trainable, report=False)
-
-
 def load_labelled(config: Config) -> dict[str, Conversations]:
     """What the classifier learns from."""
     if config.act_corpus != "own":

@@ -51,6 +51,7 @@ class Dialogues(NamedTuple):
     take: Callable[[tf.Tensor], tf.RaggedTensor]  # [N] numbers -> [N, turns] raw text
     texts: Callable[[], Iterator[tf.Tensor]]  # every turn, in batches
     digest: str
+    dropped: Sequence[str] = ()  # what was left out of the files, for all the splits together
 
     @classmethod
     def in_memory(cls, split: Conversations) -> "Dialogues":
@@ -76,10 +77,16 @@ class Dialogues(NamedTuple):
             step = max(1, _TEXTS_AT_ONCE * size // max(turns, 1))
             return (take(tf.range(i, min(i + step, size))).values for i in range(0, size, step))
 
-        return cls(size, turns, take, texts, store.facts["contents"])
+        return cls(
+            size, turns, take, texts, store.facts["contents"], store.facts.get("dropped", ())
+        )
 
     def first(self, count: int) -> tf.RaggedTensor:
         return self.take(tf.range(min(count, self.size)))
+
+    def sample(self, count: int) -> tf.RaggedTensor:
+        """About `count` conversations, evenly spread."""
+        return self.take(tf.range(0, self.size, max(1, self.size // count)))
 
 
 def _flat(rows: Sequence[Sequence[str]]) -> tuple[np.ndarray, np.ndarray]:

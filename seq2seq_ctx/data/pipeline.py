@@ -92,15 +92,16 @@ def reply_examples(
     The classifiers read each turn once, however many windows hold it. Only a `steered` prompt is
     told its reply's act, and only then do they read a conversation's last turn.
     """
-    read, asked = (
-        conversations if steered else conversations[:, :-1],
-        conversations.row_lengths() - 1,
-    )
+    source, target = featurizer.source_vocabulary, featurizer.vocabulary
+    places = conversations.with_values(tf.range(tf.size(conversations.values)))
+    read, asked = places if steered else places[:, :-1], places.row_lengths() - 1
     answered = tf.ragged.range(read.row_starts(), read.row_starts() + asked).values
-    words = featurizer.source_vocabulary.tokenize(read.values)
-    vectors, tokens = encoders.vectors(words), featurizer.source_vocabulary.split(words)
+    every_turn = source.tokenize(conversations.values)
+    words = tf.gather(every_turn, read.values)
+    vectors, tokens = encoders.vectors(words), source.split(words)
     prompts = featurizer.prompts(tokens, vectors, tf.repeat(read.row_starts(), asked), answered)
     if steered:
         prompts = prompts._replace(act=tf.gather(encoders.acts(words, vectors), answered + 1))
-    replies = featurizer.vocabulary.tokens(conversations[:, 1:].values)
+    said = every_turn if target is source else target.tokenize(conversations.values)
+    replies = target.split(tf.gather(said, places[:, 1:].values))
     return ReplyExamples(prompts, featurizer.replies(replies, featurizer.target_limit))

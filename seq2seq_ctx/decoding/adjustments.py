@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from seq2seq_ctx.layers.softmax import add_at
+
 NEVER = -1e9
 
 
@@ -21,13 +23,8 @@ class Adjustments(NamedTuple):
     def apply(self, log_probs: tf.Tensor, first_id: int) -> tf.Tensor:
         """Adjusts [N, W] log-probabilities of the W ids from `first_id` on."""
         stop = first_id + log_probs.shape[1]
-        places = tf.where((self.ids >= first_id) & (self.ids < stop) & (self.amounts != 0))
-        columns = tf.cast(tf.gather_nd(self.ids, places) - first_id, tf.int64)
-        return tf.tensor_scatter_nd_add(
-            log_probs + self.by_word[first_id:stop],
-            tf.stack([places[:, 0], columns], axis=1),
-            tf.gather_nd(self.amounts, places),
-        )
+        adjusted = log_probs + self.by_word[first_id:stop]
+        return add_at(adjusted, range(first_id, stop), self.ids, self.amounts)
 
     def most(self, among: range) -> tf.Tensor:
         """[N] upper bounds on what any of those ids gains, given none has two positive amounts."""

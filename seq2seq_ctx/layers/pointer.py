@@ -12,7 +12,7 @@ import tensorflow as tf
 from seq2seq_ctx.config.schema import ModelConfig
 from seq2seq_ctx.layers.basic import Dense, Embedding
 from seq2seq_ctx.layers.execution import Selection
-from seq2seq_ctx.layers.softmax import NextToken, Tail
+from seq2seq_ctx.layers.softmax import NextToken, Tail, add_at
 from seq2seq_ctx.text.featurizer import WindowWords
 from seq2seq_ctx.text.vocabulary import END, FIRST_WORD, START, UNKNOWN, Vocabulary
 
@@ -64,9 +64,9 @@ class Pointer(keras.layers.Layer):
         self.sentinel.bias.assign([3.0])  # nearly shut at first
         self.built = True
 
-    def keys(self, window: WindowWords, embedding: Embedding) -> Keys:
+    def keys(self, window: WindowWords, known: tf.Tensor, embedding: Embedding) -> Keys:
+        """`known` is the window's [B, W] ids, with UNKNOWN for those outside the vocabulary."""
         ids = window.words.ids
-        known = tf.where(ids < len(self._bands), ids, UNKNOWN)
         read = tf.pad(tf.gather(self._read_as, known), [[0, 0], [1, 1]], constant_values=END)
         real = Selection(tf.reshape(ids != END, [-1]))
         triples = tf.stack([read[:, :-2], read[:, 1:-1], read[:, 2:]], axis=2)
@@ -132,19 +132,12 @@ class Copies(NamedTuple):
             taken = Copies(*(tf.gather(field, rows) for field in self))
             return taken._mixed(tail.log_probs(rows), tail.ids)
 
-        copied = tf.reduce_sum(tf.where(self._among(tail.ids), self.shares, 0.0), axis=1)
+        inside = (self.ids >= tail.ids.start) & (self.ids < tail.ids.stop)
+        copied = tf.reduce_sum(tf.where(inside, self.shares, 0.0), axis=1)
         ceiling = self.vocabulary_share * tf.exp(tail.ceiling) + copied
         return Tail(tail.ids, tf.math.log(ceiling + _TINY), log_probs)
 
     def _mixed(self, log_probs: tf.Tensor, ids: range) -> tf.Tensor:
-        places = tf.where(self._among(ids))
-        columns = tf.cast(tf.gather_nd(self.ids, places) - ids.start, tf.int64)
-        mixed = tf.tensor_scatter_nd_add(
-            self.vocabulary_share[:, None] * tf.exp(log_probs) + _TINY,
-            tf.stack([places[:, 0], columns], axis=1),
-            tf.gather_nd(self.shares, places),
-        )
+        written = self.vocabulary_share[:, None] * tf.exp(log_probs) + _TINY
+        mixed = add_at(written, ids, self.ids, self.shares)
         return tf.ensure_shape(tf.math.log(mixed), [None, len(ids)])
-
-    def _among(self, ids: range) -> tf.Tensor:
-        return (self.ids >= ids.start) & (self.ids < ids.stop)

@@ -28,6 +28,14 @@ class NextToken(NamedTuple):
     tails: Sequence[Tail] = ()
 
 
+def add_at(values: tf.Tensor, among: range, ids: tf.Tensor, amounts: tf.Tensor) -> tf.Tensor:
+    """Adds the [N, P] amounts of [N, P] ids to [N, W] values, whose columns are the ids `among`."""
+    places = tf.where((ids >= among.start) & (ids < among.stop) & (amounts != 0))
+    columns = tf.cast(tf.gather_nd(ids, places) - among.start, tf.int64)
+    cells = tf.stack([places[:, 0], columns], axis=1)
+    return tf.tensor_scatter_nd_add(values, cells, tf.gather_nd(amounts, places))
+
+
 class AdaptiveSoftmax(keras.layers.Layer):
     """The head predicts the common words and one cluster for each tail of rarer words."""
 

@@ -86,7 +86,9 @@ class Seq2Seq(keras.layers.Layer):
             turned(keys), turned(values), source.mask(), prompt.context
         )
         state = State(self.bridge.cross(final), tf.zeros([tf.size(source.lengths), self._readout]))
-        window = self.pointer and self.pointer.keys(prompt.window, self.embedding)
+        window = self.pointer and self.pointer.keys(
+            prompt.window, self.known(prompt.window.words.ids), self.embedding
+        )
         act = self.steering and self.steering(tf.one_hot(prompt.act, self.steering.kernel.shape[0]))
         return Encoding(memory, state, window, act)
 

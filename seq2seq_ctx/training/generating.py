@@ -84,8 +84,7 @@ def _with_fitting_lengths(config: Config, train: Dialogues, vocabulary: Vocabula
     given, default = config.params.decoding, Decoding()
     if (given.min_length, given.max_length) != (default.min_length, default.max_length):
         return config
-    numbers = tf.range(0, train.size, max(1, train.size // _LENGTH_SAMPLE))
-    lengths = vocabulary.tokens(train.take(numbers)[:, 1:].values).row_lengths()
+    lengths = vocabulary.tokens(train.sample(_LENGTH_SAMPLE)[:, 1:].values).row_lengths()
     short, long = np.percentile(lengths, [10, 90]).astype(int).tolist()
     decoding = dataclasses.replace(
         given,

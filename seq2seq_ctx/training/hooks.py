@@ -1,8 +1,9 @@
 """tf-seq2seq's training hooks."""
 
+import contextlib
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,23 +24,25 @@ _SAMPLES = 8
 _log = logging.getLogger(__name__)
 
 
-def start_hooks(
+@contextlib.contextmanager
+def running_hooks(
     hooks: Sequence[Any], model: Seq2Seq, folder: ModelFolder, train: Dialogues
-) -> list[Watcher]:
-    """Runs those that act once, on the untrained model, and returns the rest."""
-    watchers = []
+) -> Iterator[list[Watcher]]:
+    """Runs those that act once, on the untrained model, and gives the rest."""
+    watchers, profiling = [], contextlib.ExitStack()
     for hook in hooks:
         if isinstance(hook, components.PrintModelAnalysisHook):
             _analyse(model, folder)
         elif isinstance(hook, components.VariableRestoreHook):
             _restore(hook, model)
         elif isinstance(hook, components.MetadataCaptureHook):
-            watchers.append(_profiler(hook, folder))
+            watchers.append(_profiler(hook, folder, profiling))
         elif isinstance(hook, components.TrainSampleHook):
             watchers.append(_sampler(hook, model, folder, train))
         else:
             _log.warning("%s has no effect: replicas are always in step.", type(hook).__name__)
-    return watchers
+    with profiling:
+        yield watchers
 
 
 def _analyse(model: Seq2Seq, folder: ModelFolder) -> None:
@@ -56,15 +59,13 @@ def _restore(hook: components.VariableRestoreHook, model: Seq2Seq) -> None:
     files.restore_variables(snapshot_file(hook.checkpoint_path), weights, whole=False)
 
 
-def _profiler(hook: components.MetadataCaptureHook, folder: ModelFolder) -> Watcher:
-    running = False
-
+def _profiler(
+    hook: components.MetadataCaptureHook, folder: ModelFolder, profiling: contextlib.ExitStack
+) -> Watcher:
     def watch(step: int) -> None:
-        nonlocal running
-        if running:
-            tf.profiler.experimental.stop()
-        if running := step == hook.step:
-            tf.profiler.experimental.start(str(folder.path / "logs"))
+        profiling.close()
+        if step == hook.step:
+            profiling.enter_context(tf.profiler.experimental.Profile(str(folder.path / "logs")))
 
     return watch
 

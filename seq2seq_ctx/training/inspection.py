@@ -23,7 +23,7 @@ def describe(config: Config) -> Iterator[str]:
     yield f"Conversations: {size:,}, with {turns:,} turns and {turns - size:,} replies to learn"
     yield "Splits: " + ", ".join(f"{name} {split.size:,}" for name, split in splits.items())
     if config.dialogues:
-        dropped = corpus.dialogue_store(config).facts["dropped"]
+        dropped = splits["train"].dropped
         yield "Dropped:" + ("".join(f"\n  {line}" for line in dropped) or " nothing")
 
     vocabulary = reply_vocabulary(params, learn_words(params, splits["train"]))
@@ -53,8 +53,8 @@ def describe(config: Config) -> Iterator[str]:
 
 
 def _tokens(split: Dialogues, vocabulary: Vocabulary, count: int) -> tf.RaggedTensor:
-    """[conversations, turns, tokens] from about `count` conversations, evenly spread."""
-    sample = split.take(tf.range(0, split.size, max(1, split.size // count)))
+    """[conversations, turns, tokens] of a sample."""
+    sample = split.sample(count)
     return sample.with_values(vocabulary.tokens(sample.values))
 
 

@@ -19,7 +19,7 @@ from seq2seq_ctx.models.context import ContextEncoders
 from seq2seq_ctx.models.seq2seq import Seq2Seq
 from seq2seq_ctx.training.devices import Devices
 
-Watcher = Callable[[int], None]  # told the steps done, before the first and after each; then -1
+Watcher = Callable[[int], None]  # told the steps done, before the first and after each
 
 _EVALUATION_UTTERANCES = 512
 _CONTEXT_SAMPLE, _CONTEXT_TURNS = 500, 100  # conversations, and turns of each

@@ -55,11 +55,8 @@ class Trainer:
         task, share = self._task, self.progress.share_of(budget)
         monitor = Monitor(task.model.name, task.unit, self._folder.path / "logs", share)
         with contextlib.closing(monitor), _deferred_interrupts() as interrupted:
-            try:
-                self._tell(self.progress.step)
-                self._loop(budget, monitor, interrupted)
-            finally:
-                self._tell(-1)
+            self._tell(self.progress.step)
+            self._loop(budget, monitor, interrupted)
 
     def _tell(self, step: int) -> None:
         for watch in self._task.watchers:
@@ -85,7 +82,8 @@ class Trainer:
             scalars = {"loss": loss / int(units), "learning_rate": rate, "gradient_norm": norm}
             monitor.stepped(progress, share, scalars)
             self._tell(step)
-            if evaluating := share >= 1 or step % config.eval_every_n_steps == 0:
+            on_the_way = config.schedule != "train" and step % config.eval_every_n_steps == 0
+            if evaluating := share >= 1 or on_the_way:
                 monitor.evaluated(self._evaluate())
             every = config.save_checkpoints_steps
             due = (

@@ -1,6 +1,5 @@
 """Trains one of tf-seq2seq's models, on pairs of tokenised lines."""
 
-import dataclasses
 import math
 from collections.abc import Callable
 from typing import Any
@@ -22,7 +21,7 @@ from seq2seq_ctx.models.seq2seq import Seq2Seq
 from seq2seq_ctx.text.vocabulary import Word
 from seq2seq_ctx.training import guards, tasks
 from seq2seq_ctx.training.devices import Devices
-from seq2seq_ctx.training.hooks import start_hooks
+from seq2seq_ctx.training.hooks import running_hooks
 from seq2seq_ctx.training.progress import Budget
 from seq2seq_ctx.training.trainer import Trainer
 
@@ -56,16 +55,15 @@ def train(folder: ModelFolder, config: Config, devices: Devices) -> None:
     files.write_json(folder.path / "train_options.json", options)
 
     task = tasks.reply_task(model, encoders, splits, config, devices)
-    task = task._replace(
-        evaluate=_with_metrics(task.evaluate, model, splits["dev"], config),
-        watchers=start_hooks(config.hooks, model, folder, splits["train"]),
-        keep=lambda step: folder.save_snapshot(model, step, config.keep_checkpoint_max),
-    )
-    if config.schedule == "train":
-        config = dataclasses.replace(config, eval_every_n_steps=2**62)
-    trainer = Trainer(task, folder, config, devices)
     epochs = config.train_epochs or config.train_pipeline.num_epochs or math.inf
-    trainer.run(Budget(epochs, config.train_steps, config.train_minutes))
+    with running_hooks(config.hooks, model, folder, splits["train"]) as watchers:
+        task = task._replace(
+            evaluate=_with_metrics(task.evaluate, model, splits["dev"], config),
+            watchers=watchers,
+            keep=lambda step: folder.save_snapshot(model, step, config.keep_checkpoint_max),
+        )
+        trainer = Trainer(task, folder, config, devices)
+        trainer.run(Budget(epochs, config.train_steps, config.train_minutes))
     folder.update_summary(trainer.progress.summary(trainer.progress.curve[-1]))
 
 

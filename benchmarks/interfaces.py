@@ -26,6 +26,7 @@ TRAINING = "--train_minutes=0.3"
 PREPARING = """
 import sys, time, seq2seq_ctx
 from seq2seq_ctx.config.loader import load_config
+seq2seq_ctx.runtime.collect_garbage_seldom()
 seq2seq_ctx.runtime.import_tensorflow()
 from seq2seq_ctx.data import corpus
 config = load_config(manual_dir=sys.argv[1], data_dir=sys.argv[2])

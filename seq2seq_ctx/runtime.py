@@ -1,7 +1,9 @@
 """Process-wide settings that must be made around TensorFlow's import."""
 
+import atexit
 import contextlib
 import ctypes
+import gc
 import importlib.metadata
 import logging
 import os
@@ -45,6 +47,12 @@ def keep_freed_memory(however_large: bool = False) -> None:
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         for setting, value in settings.items():
             mallopt(setting, value)
+
+
+def collect_garbage_seldom() -> None:
+    """For a command's own process: importing and tracing make many objects, but little garbage."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)  # or leaving would walk through them all, several times
 
 
 def one_thread_an_op() -> None:

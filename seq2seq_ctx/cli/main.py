@@ -1,7 +1,6 @@
 """The `seq2seq-ctx` command, which each script in bin/ forwards to."""
 
 import argparse
-import gc
 import io
 import os
 import sys
@@ -45,7 +44,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     runtime.keep_freed_memory()
     if flags.command in ("chat", "infer", "tag", "serve"):
         runtime.one_thread_an_op()
-    gc.set_threshold(50_000)  # importing and tracing make many objects and hardly any garbage
+    runtime.collect_garbage_seldom()
     for stream in (sys.stdin, sys.stdout):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")

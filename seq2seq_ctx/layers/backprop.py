@@ -12,9 +12,10 @@ import tensorflow as tf
 
 from seq2seq_ctx.layers.attention import Memory, attend_backward
 from seq2seq_ctx.layers.cells import Cells
-from seq2seq_ctx.layers.execution import lowered, matmul
+from seq2seq_ctx.layers.execution import current, lowered, matmul
 from seq2seq_ctx.layers.lstm import Activations, lstm_step_backward
 from seq2seq_ctx.layers.recurrence import State, loop, stacked, step
+from seq2seq_ctx.layers.tiles import CACHE_LINE
 
 
 def unroll_lstm(
@@ -58,7 +59,9 @@ def _backward(
     """Backpropagation through time. Returns the gradient for each of `operands`."""
     kernel, inputs, first, memory = _unpack(operands)
     attention, *activations = tape
-    transposed_kernel = tf.transpose(lowered(kernel))
+    # Rows that lie a power of two apart evict each other from a CPU's cache.
+    spare = 0 if current().on_accelerator else CACHE_LINE
+    transposed_kernel = tf.pad(tf.transpose(lowered(kernel)), [[0, 0], [0, spare]])
     d_outputs, d_readouts = tf.convert_to_tensor(d_outputs), tf.convert_to_tensor(d_readouts)
     widths = [inputs.shape[2], first.readout.shape[1], outputs.shape[2], 1]
 
@@ -80,11 +83,11 @@ def _backward(
     d_first, arrays = loop(retreat, zeros, tf.shape(inputs)[0], 4 if memory else 2, reverse=True)
     d_gates, d_inputs, *for_memory = (array.stack() for array in arrays)
     d_kernel = matmul(
-        tf.reshape(d_gates, [-1, kernel.shape[0]]),
+        tf.reshape(d_gates, [-1, kernel.shape[0] + spare]),
         tf.reshape(activations[0].stack(), [-1, kernel.shape[1]]),
         transpose_a=True,
     )
-    gradients = [d_kernel, d_inputs, *d_first.carried, d_first.readout]
+    gradients = [d_kernel[: kernel.shape[0]], d_inputs, *d_first.carried, d_first.readout]
     if memory:
         d_readouts, outputs = (tf.transpose(x, [1, 0, 2]) for x in (for_memory[0], outputs))
         weights, d_scores = (tf.transpose(x, [1, 2, 0]) for x in (attention.stack(), for_memory[1]))

@@ -33,8 +33,7 @@ class MultiWidthCNN(keras.layers.Layer):
 
         Filters that overhang an utterance read id 0, which must also be what `ids` is padded with.
         """
-        on_accelerator = current().fixed_shapes or current().gpu
-        pool = self._pool_every_place if on_accelerator else self._pool_real_tokens
+        pool = self._pool_every_place if current().on_accelerator else self._pool_real_tokens
         return tf.nn.relu(tf.concat(pool(ids, real), axis=-1))
 
     def _pool_every_place(self, ids: tf.Tensor, real: tf.Tensor) -> list[tf.Tensor]:

@@ -16,6 +16,10 @@ class Execution(NamedTuple):
     gpu: bool = False
     tiles: Tiles | None = None  # only for weights that are final
 
+    @property
+    def on_accelerator(self) -> bool:
+        return self.fixed_shapes or self.gpu
+
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:
         token = _CURRENT.set(self)

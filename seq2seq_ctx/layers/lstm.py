@@ -42,7 +42,11 @@ def lstm_step(
 def lstm_step_backward(
     transposed_kernel: tf.Tensor, saved: Activations, d_output: tf.Tensor, d_cell: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-    """The gradient of `lstm_step` for its joined inputs, previous cell and [N, 4D] gates."""
+    """The gradient of `lstm_step` for its joined inputs, previous cell and gates.
+
+    The kernel may have spare columns after its 4D, and the gates' gradient then has them too.
+    """
+    spare = transposed_kernel.shape[1] - 4 * d_cell.shape[1]
     through_sigmoid, through_tanh = tf.raw_ops.SigmoidGrad, tf.raw_ops.TanhGrad
     d_cell += through_tanh(y=saved.squashed_cell, dy=d_output * saved.output_gate)
     d_gates = tf.concat(
@@ -51,6 +55,7 @@ def lstm_step_backward(
             through_tanh(y=saved.candidate, dy=d_cell * saved.input_gate),
             through_sigmoid(y=saved.forget_gate, dy=d_cell * saved.previous_cell),
             through_sigmoid(y=saved.output_gate, dy=d_output * saved.squashed_cell),
+            tf.zeros([tf.shape(d_cell)[0], spare]),
         ],
         axis=1,
     )

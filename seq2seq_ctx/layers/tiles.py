@@ -8,7 +8,7 @@ import keras
 import tensorflow as tf
 
 _TILE_WEIGHTS, _MOST_TILES = 130_000, 4
-_CACHE_LINE = 16  # floats
+CACHE_LINE = 16  # floats
 
 
 class Tiles:
@@ -31,5 +31,5 @@ def _cut(matrix: tf.Tensor) -> list[tf.Tensor]:
     inputs, outputs = matrix.shape
     count = min(inputs * outputs // _TILE_WEIGHTS + 1, _MOST_TILES)
     # With an even number of cache lines to a row, the rows would evict each other.
-    width = (-(-outputs // (count * _CACHE_LINE)) | 1) * _CACHE_LINE
+    width = (-(-outputs // (count * CACHE_LINE)) | 1) * CACHE_LINE
     return [matrix[:, start : start + width] for start in range(0, outputs, width)]

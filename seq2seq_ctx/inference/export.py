@@ -33,7 +33,7 @@ def export(
     if (base / "saved_model.pb").exists():
         raise ModelError(f"{base} is one version of an export. Give the folder above it.")
     signatures = Signatures(ModelFolder(model_dir), model_params or {}, decoding)
-    functions = {name: signatures[name] for name in signatures.names}
+    functions = {name: signatures[name].get_concrete_function() for name in signatures.names}
     # Serving loads a numbered folder as soon as it exists, so the number comes last.
     beside = base if isinstance(base, Path) else Path(tempfile.gettempdir())
     staging = beside / f"incomplete-{uuid.uuid4().hex}"
@@ -57,9 +57,10 @@ def _state_of(signatures: Signatures, functions: Mapping[str, Any]) -> tf.Module
     generator, classifiers = signatures.responder.generator, signatures.encoders.classifiers
     layers: list[Any] = [*classifiers, generator]
     vocabularies = dict.fromkeys([*(x.vocabulary for x in layers), generator.source_vocabulary])
-    traced = [function.get_concrete_function() for function in functions.values()]
+    read = {tensor.ref() for each in functions.values() for tensor in each.captured_inputs}
+    variables = {v.handle.ref(): v for each in functions.values() for v in each.variables}
     module = tf.Module()
-    module.weights = list({v.ref(): v for each in traced for v in each.variables}.values())
+    module.weights = [v for handle, v in variables.items() if handle in read]  # tiles, not kernels
     module.tables = [table for vocabulary in vocabularies for table in vocabulary.tables]
     return module
 

@@ -30,7 +30,7 @@ def write_warmup(version: Path, functions: Mapping[str, Any]) -> None:
     with tf.io.TFRecordWriter(str(version / WARMUP_FILE)) as writer:
         for name, function in functions.items():
             request = _field(1, _field(3, name.encode()))  # model_spec.signature_name
-            for spec in function.input_signature:
+            for spec in function.structured_input_signature[0]:
                 tensor = tf.make_tensor_proto([_WARMUP_ROWS[spec.name]], spec.dtype)
                 entry = _field(1, spec.name.encode()) + _field(2, tensor.SerializeToString())
                 request += _field(2, entry)  # inputs

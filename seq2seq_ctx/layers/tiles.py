@@ -22,9 +22,14 @@ class Tiles:
         if (key := (id(kernel), transpose)) not in self._made:
             with tf.init_scope():
                 matrix = tf.transpose(kernel) if transpose else kernel
-                tiles = [tf.Variable(tile, trainable=False) for tile in _cut(matrix)]
+                tiles = [_variable(tile) for tile in _cut(matrix)]
             self._made.setdefault(key, tiles)  # another thread may already be using its own
         return tf.concat([tf.matmul(rows, tile) for tile in self._made[key]], axis=1)
+
+
+def _variable(tile: tf.Tensor) -> tf.Variable:
+    """One that tf.function lifted out of its graph would make it trace the whole graph again."""
+    return tf.Variable(tile, trainable=False, experimental_enable_variable_lifting=False)
 
 
 def _cut(matrix: tf.Tensor) -> list[tf.Tensor]:

@@ -185,4 +185,5 @@ def test_tiles_give_the_whole_product(shape, products, transpose):
     execution = Execution(tiles=Tiles())
     with execution.active():
         np.testing.assert_allclose(tiled(), rows @ matrix, atol=1e-3)
-    assert len(tiled.get_concrete_function().variables) == products
+    ops = tiled.get_concrete_function().graph.get_operations()
+    assert [op.type for op in ops].count("MatMul") == products

@@ -48,5 +48,6 @@ reproduce: install
 bench: install
 	$(BIN)/python benchmarks/interfaces.py runs/css "$(or $(MANUAL_DIR),$(error Set MANUAL_DIR))"
 	$(BIN)/python benchmarks/reply.py runs/css "$(MANUAL_DIR)"
+	TF_NUM_INTRAOP_THREADS=0 $(BIN)/python benchmarks/reply.py runs/css "$(MANUAL_DIR)"
 	$(BIN)/seq2seq-ctx export --model_dir runs/css --export_dir runs/bench_export
 	$(BIN)/python benchmarks/serve.py runs/bench_export "$(MANUAL_DIR)"

@@ -2,6 +2,7 @@
 
 Usage: reply.py MODEL_DIR [MANUAL_DIR]. Each dialogue has four turns. "beam3" is plain beam search
 of width 3 with every reply forced to 13 tokens, END included; "default" is the default decoding.
+Each op has one thread, as in the commands; TF_NUM_INTRAOP_THREADS=0 gives TensorFlow's default.
 """
 
 import json

@@ -4,6 +4,7 @@ import pytest
 import tensorflow as tf
 from conftest import CONFIGS, PLUS, tiny_config
 
+from seq2seq_ctx.config.decoding import Decoding, resolve
 from seq2seq_ctx.config.loader import load_config
 from seq2seq_ctx.corpora.dialogue import ACTS
 from seq2seq_ctx.data.pipeline import reply_examples
@@ -13,6 +14,7 @@ from seq2seq_ctx.layers.basic import Dropout
 from seq2seq_ctx.layers.convolution import MultiWidthCNN
 from seq2seq_ctx.layers.execution import Execution
 from seq2seq_ctx.layers.softmax import AdaptiveSoftmax
+from seq2seq_ctx.layers.tiles import Tiles
 from seq2seq_ctx.models.act_classifier import ActClassifier
 from seq2seq_ctx.models.context import ContextEncoders
 from seq2seq_ctx.models.seq2seq import Seq2Seq
@@ -106,6 +108,20 @@ def test_fast_gradient_equals_tensorflows_own_and_reaches_every_weight(params):
         assert np.abs(stock).max() > 1e-7 or weight.path == "memory_key/bias", weight.path
 
 
+@pytest.mark.parametrize(
+    "params", [PLUS, {"context.enabled": False, "decoder.class": "BasicDecoder"}]
+)
+def test_tiled_search_finds_the_replies_and_scores_of_plain_search(params):
+    decoding = resolve(Decoding(), "paper_beam", {"inference.max_length": 5})
+    reply = untrained(params).replier(decoding)
+    inputs = tf.constant(["w1 w2\nw60 w3", "w170"]), tf.constant([0, 0], tf.int64)
+    with Execution(tiles=Tiles()).active():
+        tiled = reply(*inputs)
+    plain = reply(*inputs)
+    assert tiled["replies"].numpy().tolist() == plain["replies"].numpy().tolist()
+    np.testing.assert_allclose(tiled["scores"], plain["scores"], rtol=1e-5)
+
+
 @pytest.mark.parametrize("fixed_shapes", [False, True])
 def test_cnn_equals_a_stock_convolution_over_each_utterance(fixed_shapes):
     cnn, ids = MultiWidthCNN(9, 4, (3, 8), 5, "cnn"), tf.constant([[3, 4, 5, 6], [7, 0, 0, 0]])
@@ -156,7 +172,7 @@ def test_copying_keeps_a_distribution_whose_tails_stay_under_their_ceilings():
     model.pointer.sentinel.bias.assign([-1.0])
     reading = responder._read(split_turns(tf.constant(["w1 Zanele w60\nw170 zanele Oslo"])))
     encoding = model.encode(reading.prompts)
-    (head, tails), _ = model.step(tf.constant([START]), encoding.state, encoding)
+    (head, tails), _ = model.step(tf.constant([START]), model.start(encoding), encoding)
     parts = [tail.log_probs(tf.constant([0])).numpy() for tail in tails]
     assert np.exp(np.hstack([head, *parts])).sum() == pytest.approx(1, abs=1e-5)
     assert all(part.max() <= tail.ceiling + 1e-6 for part, tail in zip(parts, tails, strict=True))

@@ -1,4 +1,4 @@
-"""Runs a function over any number of inputs: those of like length together, on every core."""
+"""Runs a function over any number of inputs: like lengths together, and batches side by side."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 BATCH_SIZE = 32
-WORKERS = min(os.cpu_count() or 1, 8)  # each holds a batch's tensors
+WORKERS = min(os.cpu_count() or 1, 4)  # each holds a batch's tensors
 
 
 def in_batches(

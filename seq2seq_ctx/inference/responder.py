@@ -78,7 +78,7 @@ class Responder:
             encoding = model.encode(reading.prompts)
             return reading, (
                 lambda ids, state: model.step(ids, state, encoding),
-                encoding.state,
+                model.start(encoding),
                 lambda so_far: constraints.adjustments(so_far, conversation),
                 decoding,
             )

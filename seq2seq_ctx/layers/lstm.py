@@ -23,12 +23,16 @@ class Activations(NamedTuple):
 def lstm_step(
     kernel: tf.Tensor, parts: list[tf.Tensor], cell: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor, Activations]:
-    """Returns the [N, D] output and cell. `parts` are the inputs, the previous output last.
-
-    The kernel's rows hold the input gate, the candidate, the forget gate and the output gate.
-    """
+    """Returns the [N, D] output and cell. `parts` are the inputs, the previous output last."""
     inputs = with_ones(parts)
-    gates = tf.split(apply_kernel(kernel, inputs), 4, axis=1)
+    return lstm_gates(inputs, apply_kernel(kernel, inputs), cell)
+
+
+def lstm_gates(
+    inputs: tf.Tensor, sums: tf.Tensor, cell: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor, Activations]:
+    """The [N, 4D] sums are for the input gate, the candidate, and the forget and output gates."""
+    gates = tf.split(sums, 4, axis=1)
     input_gate, forget_gate, output_gate = (tf.sigmoid(gates[index]) for index in (0, 2, 3))
     candidate = tf.tanh(gates[1])
     new_cell = forget_gate * cell + input_gate * candidate

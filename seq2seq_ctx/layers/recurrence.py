@@ -1,7 +1,7 @@
 """The recurrent step of the encoder and the decoder, and the loop that runs it over a sequence."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import tensorflow as tf
 
@@ -9,6 +9,12 @@ from seq2seq_ctx.layers.attention import Memory, Scorer, attend, dot_scores
 from seq2seq_ctx.layers.basic import NO_DROPOUT, Dropout
 from seq2seq_ctx.layers.cells import Carried, Cells
 from seq2seq_ctx.layers.lstm import Activations
+
+
+class Stepping(Protocol):
+    def step(
+        self, parts: list[tf.Tensor], carried: Carried, dropout: Dropout
+    ) -> tuple[tf.Tensor, Carried, Activations | None]: ...
 
 
 class State(NamedTuple):
@@ -24,7 +30,7 @@ class Step(NamedTuple):
 
 
 def step(
-    cells: Cells,
+    cells: Stepping,
     inputs: tf.Tensor,
     state: State,
     memory: Memory | None,

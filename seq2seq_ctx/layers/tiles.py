@@ -15,14 +15,16 @@ class Tiles:
     """The tiles of every matrix met so far. They are copies, which no later update reaches."""
 
     def __init__(self) -> None:
-        self._made: dict[tuple[int, bool], list[tf.Variable]] = {}
+        self._made: dict[tuple[int, bool, int, int], list[tf.Variable]] = {}
 
-    def product(self, rows: tf.Tensor, kernel: keras.Variable, transpose: bool) -> tf.Tensor:
-        """[N, I] rows times an [I, O] kernel, or times a transposed [O, I] one."""
-        if (key := (id(kernel), transpose)) not in self._made:
+    def product(
+        self, rows: tf.Tensor, kernel: keras.Variable, transpose: bool, first: int = 0
+    ) -> tf.Tensor:
+        """[N, I] rows times I of a kernel's rows, from `first` on, or of its transpose's."""
+        if (key := (id(kernel), transpose, first, rows.shape[1])) not in self._made:
             with tf.init_scope():
                 matrix = tf.transpose(kernel) if transpose else kernel
-                tiles = [_variable(tile) for tile in _cut(matrix)]
+                tiles = [_variable(tile) for tile in _cut(matrix[first:][: rows.shape[1]])]
             self._made.setdefault(key, tiles)  # another thread may already be using its own
         return tf.concat([tf.matmul(rows, tile) for tile in self._made[key]], axis=1)
 

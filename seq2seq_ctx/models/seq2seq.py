@@ -14,6 +14,7 @@ from seq2seq_ctx.layers.decoder import Decoder
 from seq2seq_ctx.layers.encoder import RecurrentEncoder
 from seq2seq_ctx.layers.execution import Selection
 from seq2seq_ctx.layers.flat_encoders import ConvEncoder, PoolingEncoder
+from seq2seq_ctx.layers.lookahead import Lookahead
 from seq2seq_ctx.layers.pointer import Copies, Keys, Pointer
 from seq2seq_ctx.layers.recurrence import State
 from seq2seq_ctx.layers.softmax import AdaptiveSoftmax, NextToken
@@ -92,14 +93,18 @@ class Seq2Seq(keras.layers.Layer):
         act = self.steering and self.steering(tf.one_hot(prompt.act, self.steering.kernel.shape[0]))
         return Encoding(memory, state, window, act)
 
+    def start(self, encoding: Encoding) -> State:
+        """What the first `step` takes."""
+        return Lookahead(self.decoder.cells).prime(encoding.state)
+
     def step(self, tokens: tf.Tensor, state: State, encoding: Encoding) -> tuple[NextToken, State]:
         """Predicts what follows the [N] tokens. The K rows of one input are neighbours."""
         previous = tf.reshape(tokens, [tf.shape(encoding.state.readout)[0], -1])  # [B, K]
-        embedded = _rows(self._inputs(previous, encoding))
-        output, state, *_ = recurrence.step(
-            self.decoder.cells, embedded, state, encoding.memory, self._scorer
-        )
+        cells, embedded = Lookahead(self.decoder.cells), _rows(self._inputs(previous, encoding))
+        output, state, *_ = recurrence.step(cells, embedded, state, encoding.memory, self._scorer)
         features, head, copies = self._features(output, state.readout, previous, encoding)
+        with tf.control_dependencies([head]):  # which keeps every core busy, as search does not
+            state = cells.prime(state)
         next_token = self.softmax.next_token(features, head)
         return copies.next_token(next_token, self.outside_ids) if copies else next_token, state
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from seq2seq_ctx import runtime
 from seq2seq_ctx.config.loader import load_config
+from seq2seq_ctx.config.schema import Config
 from seq2seq_ctx.config.settings import flatten
 
 if TYPE_CHECKING:
@@ -35,8 +36,13 @@ def load(
 
 def train(config_paths: str = "", **flags: Any) -> dict[str, Any]:
     """Does what the train command does with these flags. Returns the model's summary.json."""
-    config = load_config(config_paths, **flags)
     runtime.log_to_stderr()
+    return run_training(load_config(config_paths, **flags))
+
+
+def run_training(config: Config) -> dict[str, Any]:
+    """`train`, for a config that is already loaded."""
+    runtime.keep_freed_memory(however_large=config.params.softmax == "full")
     runtime.import_tensorflow()
     from seq2seq_ctx.training import job
 

@@ -40,6 +40,7 @@ def keep_freed_memory(however_large: bool = False) -> None:
     """Stops glibc from unmapping each large tensor, which costs page faults at every step.
 
     A full softmax's tensors are past the most that glibc keeps, unless all threads share one heap.
+    That must be asked for before TensorFlow is imported.
     """
     settings = {_M_MMAP_THRESHOLD: 32 << 20, _M_TRIM_THRESHOLD: 256 << 20}
     if however_large:

@@ -4,7 +4,7 @@ import argparse
 import dataclasses
 import tempfile
 
-from seq2seq_ctx import runtime
+from seq2seq_ctx import run_training
 from seq2seq_ctx.config.lineage import OBSOLETE
 from seq2seq_ctx.config.loader import load_config, parse_mapping, parse_yaml
 from seq2seq_ctx.config.schema import Config
@@ -49,10 +49,7 @@ def run(flags: argparse.Namespace) -> None:
     if config.params.verbatim and not config.output_dir:
         config = dataclasses.replace(config, output_dir=tempfile.mkdtemp())
         print(f"With no --output_dir, the model goes to {config.output_dir}", flush=True)
-    runtime.import_tensorflow()
-    from seq2seq_ctx.training.job import train
-
-    for name, value in train(config).items():
+    for name, value in run_training(config).items():
         if isinstance(value, int | float):
             print(f"{name}: {value:.6g}")
     print(f"The model is in {config.output_dir}")

@@ -6,7 +6,6 @@ from typing import Any
 
 import tensorflow as tf
 
-from seq2seq_ctx import runtime
 from seq2seq_ctx.config.schema import LABELLED_CORPORA, Config
 from seq2seq_ctx.data import corpus
 from seq2seq_ctx.errors import ConfigError, UserError
@@ -23,7 +22,6 @@ def train(config: Config, strategy: tf.distribute.Strategy | None = None) -> dic
     """
     if config.output_dir is None:
         raise ConfigError("output_dir is not set. Name the model folder with --output_dir.")
-    runtime.keep_freed_memory(however_large=config.params.softmax == "full")
     devices = choose_devices(config, strategy)
     try:
         with guards.workers_own(ModelFolder(config.output_dir), devices) as folder:

@@ -4,7 +4,7 @@ import argparse
 import dataclasses
 import tempfile
 
-from seq2seq_ctx import run_training
+import seq2seq_ctx
 from seq2seq_ctx.config.lineage import OBSOLETE
 from seq2seq_ctx.config.loader import load_config, parse_mapping, parse_yaml
 from seq2seq_ctx.config.schema import Config
@@ -49,7 +49,7 @@ def run(flags: argparse.Namespace) -> None:
     if config.params.verbatim and not config.output_dir:
         config = dataclasses.replace(config, output_dir=tempfile.mkdtemp())
         print(f"With no --output_dir, the model goes to {config.output_dir}", flush=True)
-    for name, value in run_training(config).items():
+    for name, value in seq2seq_ctx.run_training(config).items():
         if isinstance(value, int | float):
             print(f"{name}: {value:.6g}")
     print(f"The model is in {config.output_dir}")

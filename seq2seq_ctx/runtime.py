@@ -12,6 +12,7 @@ import tempfile
 from collections.abc import Iterator
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -3, -4, -8
+_OP_THREADS = "TF_NUM_INTRAOP_THREADS"
 
 
 def import_tensorflow() -> None:
@@ -61,7 +62,11 @@ def one_thread_an_op() -> None:
 
     Other cores then run other tiles and other batches.
     """
-    os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+    os.environ.setdefault(_OP_THREADS, "1")
+
+
+def has_one_thread_an_op() -> bool:
+    return os.environ.get(_OP_THREADS) == "1"
 
 
 def _load_tpu_runtime() -> None:

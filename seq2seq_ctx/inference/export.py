@@ -32,7 +32,7 @@ def export(
     base = locate(export_dir)
     if (base / "saved_model.pb").exists():
         raise ModelError(f"{base} is one version of an export. Give the folder above it.")
-    signatures = Signatures(ModelFolder(model_dir), model_params or {}, decoding)
+    signatures = Signatures(ModelFolder(model_dir), model_params or {}, decoding, tiled=True)
     functions = {name: signatures[name].get_concrete_function() for name in signatures.names}
     # Serving loads a numbered folder as soon as it exists, so the number comes last.
     beside = base if isinstance(base, Path) else Path(tempfile.gettempdir())

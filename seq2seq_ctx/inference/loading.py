@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+from seq2seq_ctx import runtime
 from seq2seq_ctx.config.settings import flatten
 from seq2seq_ctx.errors import ConfigError, ModelError
 from seq2seq_ctx.inference.bot import Bot
@@ -15,7 +16,7 @@ from seq2seq_ctx.inference.signatures import Signatures
 def load(path: str | os.PathLike[str], decoding: str, model_params: Mapping[str, Any]) -> Bot:
     folder, params = ModelFolder(path), flatten(model_params)
     if folder.manifest.exists():
-        return Bot(Signatures(folder, params), decoding)
+        return Bot(Signatures(folder, params, tiled=runtime.has_one_thread_an_op()), decoding)
     folder.refuse_tensorflow_1()
     version = find_version(folder.path)
     if version is None:

@@ -20,9 +20,16 @@ class Signatures:
     """Weights are read, and functions traced, when first needed."""
 
     def __init__(
-        self, folder: ModelFolder, model_params: Mapping[str, Any], decoding: str = "default"
+        self,
+        folder: ModelFolder,
+        model_params: Mapping[str, Any],
+        decoding: str = "default",
+        tiled: bool = False,
     ) -> None:
-        """`decoding` names the preset that stands in for "default"."""
+        """`decoding` names the preset that stands in for "default".
+
+        `tiled` kernels are faster where each op has one thread, and a little slower elsewhere.
+        """
         self._folder, self._config = folder, folder.read_config()
         params, changes = for_inference(self._config, model_params)
         self._resolve = lambda preset: resolve(
@@ -40,7 +47,7 @@ class Signatures:
         attending = ["attention"] if params.decoder_class == "AttentionDecoder" else []
         self.names = ("serving_default", *self._replying, *tagging, "score", *attending)
         self._functions: dict[str, Any] = {}
-        self._execution = Execution(tiles=Tiles())
+        self._execution = Execution(tiles=Tiles() if tiled else None)
 
     @functools.cached_property
     def responder(self) -> Responder:

@@ -35,8 +35,11 @@ def test_imports_run_one_way():
     assert not [
         name for name in imported_by("config") | imported_by("corpora") if "tensorflow" in name
     ]
-    inference = {name.split(".")[2] for name in imported_by("serving") if ".inference." in name}
-    assert inference == {"exported", "batches"}  # and so no model but an export
+    inference = {
+        name for name in imported_by("serving") if name.startswith("seq2seq_ctx.inference")
+    }
+    allowed = ("exported", "batches.BATCH_SIZE", "batches.WORKERS")
+    assert inference == {f"seq2seq_ctx.inference.{name}" for name in allowed}
 
 
 def test_build_file_has_a_target_for_each_subpackage_with_what_it_imports():

@@ -96,6 +96,7 @@ def test_concurrent_clients_each_get_their_own_replies(server, bot):
 
 def test_waiting_requests_share_a_batch_and_a_full_queue_refuses(monkeypatch):
     monkeypatch.setattr(batcher, "MAX_WAITING_ROWS", 4)
+    monkeypatch.setattr(batcher, "WORKERS", 1)
     calls = []
 
     def echo(signature, inputs):
@@ -110,7 +111,7 @@ def test_waiting_requests_share_a_batch_and_a_full_queue_refuses(monkeypatch):
 
     *answers, refused = asyncio.run(burst())
     assert answers == [{"x": [1]}, {"x": [2]}, {"x": [3, 4]}]
-    assert sorted(calls) == [("a", [1, 3, 4]), ("b", [2])]
+    assert calls == [("a", [1, 3, 4]), ("b", [2])]
     assert isinstance(refused, RestError)
     assert refused.status == 503
 

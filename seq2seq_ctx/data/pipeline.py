@@ -102,6 +102,8 @@ def reply_examples(
     prompts = featurizer.prompts(tokens, vectors, tf.repeat(read.row_starts(), asked), answered)
     if steered:
         prompts = prompts._replace(act=tf.gather(encoders.acts(words, vectors), answered + 1))
-    said = every_turn if target is source else target.tokenize(conversations.values)
-    replies = target.split(tf.gather(said, places[:, 1:].values))
+    if target is source:
+        replies = target.split(tf.gather(every_turn, places[:, 1:].values))
+    else:
+        replies = target.tokens(conversations[:, 1:].values)
     return ReplyExamples(prompts, featurizer.replies(replies, featurizer.target_limit))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from seq2seq_ctx.layers.softmax import add_at
+from seq2seq_ctx.layers.softmax import add_at, is_among
 
 NEVER = -1e9
 
@@ -28,6 +28,6 @@ class Adjustments(NamedTuple):
 
     def most(self, among: range) -> tf.Tensor:
         """[N] upper bounds on what any of those ids gains, given none has two positive amounts."""
-        inside = (self.ids >= among.start) & (self.ids < among.stop)
+        inside = is_among(self.ids, among)
         listed = tf.reduce_max(self.amounts * tf.cast(inside, tf.float32), axis=1)
         return tf.maximum(listed, 0.0) + self.by_word[among.start : among.stop].max()

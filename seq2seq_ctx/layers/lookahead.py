@@ -9,7 +9,7 @@ import tensorflow as tf
 from seq2seq_ctx.layers.basic import Dropout
 from seq2seq_ctx.layers.cells import Carried, Cells
 from seq2seq_ctx.layers.execution import current
-from seq2seq_ctx.layers.lstm import lstm_gates, with_ones
+from seq2seq_ctx.layers.lstm import Activations, lstm_gates, with_ones
 from seq2seq_ctx.layers.recurrence import State
 
 
@@ -31,10 +31,10 @@ class Lookahead:
 
     def step(
         self, parts: list[tf.Tensor], carried: Carried, dropout: Dropout
-    ) -> tuple[tf.Tensor, Carried, None]:
+    ) -> tuple[tf.Tensor, Carried, Activations | None]:
         """Takes what `prime` gave, and returns what `Cells.step` would."""
         if self._tiles is None:
-            return *self._cells.step(parts, carried, dropout)[:2], None
+            return self._cells.step(parts, carried, dropout)
         (cell, ahead), token = carried, parts[0]
         sums = ahead + self._tiles.product(token, self._kernel, True)
         output, cell, _ = lstm_gates(token, sums, cell)

@@ -12,7 +12,7 @@ import tensorflow as tf
 from seq2seq_ctx.config.schema import ModelConfig
 from seq2seq_ctx.layers.basic import Dense, Embedding
 from seq2seq_ctx.layers.execution import Selection
-from seq2seq_ctx.layers.softmax import NextToken, Tail, add_at
+from seq2seq_ctx.layers.softmax import NextToken, Tail, add_at, is_among
 from seq2seq_ctx.text.featurizer import WindowWords
 from seq2seq_ctx.text.vocabulary import END, FIRST_WORD, START, UNKNOWN, Vocabulary
 
@@ -132,8 +132,7 @@ class Copies(NamedTuple):
             taken = Copies(*(tf.gather(field, rows) for field in self))
             return taken._mixed(tail.log_probs(rows), tail.ids)
 
-        inside = (self.ids >= tail.ids.start) & (self.ids < tail.ids.stop)
-        copied = tf.reduce_sum(tf.where(inside, self.shares, 0.0), axis=1)
+        copied = tf.reduce_sum(tf.where(is_among(self.ids, tail.ids), self.shares, 0.0), axis=1)
         ceiling = self.vocabulary_share * tf.exp(tail.ceiling) + copied
         return Tail(tail.ids, tf.math.log(ceiling + _TINY), log_probs)
 

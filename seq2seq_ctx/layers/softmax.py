@@ -28,9 +28,13 @@ class NextToken(NamedTuple):
     tails: Sequence[Tail] = ()
 
 
+def is_among(ids: tf.Tensor, among: range) -> tf.Tensor:
+    return (ids >= among.start) & (ids < among.stop)
+
+
 def add_at(values: tf.Tensor, among: range, ids: tf.Tensor, amounts: tf.Tensor) -> tf.Tensor:
     """Adds the [N, P] amounts of [N, P] ids to [N, W] values, whose columns are the ids `among`."""
-    places = tf.where((ids >= among.start) & (ids < among.stop) & (amounts != 0))
+    places = tf.where(is_among(ids, among) & (amounts != 0))
     columns = tf.cast(tf.gather_nd(ids, places) - among.start, tf.int64)
     cells = tf.stack([places[:, 0], columns], axis=1)
     return tf.tensor_scatter_nd_add(values, cells, tf.gather_nd(amounts, places))
@@ -69,7 +73,7 @@ class AdaptiveSoftmax(keras.layers.Layer):
         by_hand = training and not current().fixed_shapes
         log_prob, in_tails = _log_prob_for_training if by_hand else _log_prob, []
         for index, (start, stop) in enumerate(self.ranges):
-            rows = Selection((ids >= start) & (ids < stop))
+            rows = Selection(is_among(ids, range(start, stop)))
             logits = self._tail_logits(index, rows.take(features))
             columns = tf.clip_by_value(rows.take(ids), start, stop - 1) - start
             in_tails.append(rows.put(log_prob(logits, columns)))

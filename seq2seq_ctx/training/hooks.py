@@ -78,7 +78,7 @@ def _sampler(
     def watch(step: int) -> None:
         nonlocal last
         overdue = hook.every_n_secs and time.monotonic() - last >= hook.every_n_secs
-        if step <= 0 or not (
+        if step == 0 or not (
             overdue if hook.every_n_secs else step % (hook.every_n_steps or 1) == 0
         ):
             return

@@ -3,6 +3,8 @@
 Third-party packages come from the Python that is first on PATH.
 """
 
+load("@rules_python//python:defs.bzl", "py_binary", "py_library", "py_test")
+
 py_library(
     name = "base",
     srcs = [
@@ -14,7 +16,7 @@ py_library(
 py_library(
     name = "config",
     srcs = glob(["seq2seq_ctx/config/*.py"]),
-    data = glob(["seq2seq_ctx/example_configs/*.yml"]),
+    data = glob(["example_configs/*.yml"]),
     deps = [":base"],
 )
 

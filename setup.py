@@ -10,8 +10,9 @@ setup(
     long_description_content_type="text/markdown",
     license="Apache-2.0",
     python_requires=">=3.11",
-    packages=find_packages(include=["seq2seq_ctx*"]),
-    package_data={"": ["*.tsv", "*.txt", "*.json", "*.html", "static/*", "example_configs/*.yml"]},
+    packages=[*find_packages(include=["seq2seq_ctx*"]), "seq2seq_ctx.example_configs"],
+    package_dir={"seq2seq_ctx": "seq2seq_ctx", "seq2seq_ctx.example_configs": "example_configs"},
+    package_data={"": ["*.tsv", "*.txt", "*.json", "*.html", "static/*", "*.yml"]},
     install_requires=[
         "absl-py",
         "aiohttp>=3.10",
@@ -20,13 +21,14 @@ setup(
         "keras>=3.12",
         "matplotlib",
         "numpy",
+        "protobuf>=6.31.1",  # tensorflow-metadata needs it, but does not say so
         "pyyaml",
         "requests",
         "sacrebleu>=2",
         "tensorboard",
         "tensorflow>=2.20",
         "tensorflow-datasets>=4.9.9",  # earlier releases look in a cloud bucket by default
-        "tensorflow-text>=2.20",
+        "tensorflow-text>=2.20,!=2.21.0",  # which fails on import
         "tqdm",
     ],
     extras_require={
@@ -37,6 +39,7 @@ setup(
             "pytest",
             "pytest-xdist",
             "ruff",
+            "setuptools>=70.1",  # a test builds the wheel
             "types-PyYAML",
             "types-requests",
         ],

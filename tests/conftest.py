@@ -106,7 +106,7 @@ def export_dir(model_dir, tmp_path_factory):
 def server(export_dir):
     from servers import serving
 
-    with serving("--export_dir", export_dir) as address:
+    with serving("--export_dir", export_dir, "--allow_host=bot.example") as address:
         yield address
 
 
@@ -132,6 +132,6 @@ def plus_dir(tmp_path_factory):
     params = {"optimizer.learning_rate": 0.01, "classifier.optimizer.learning_rate": 0.01}
     params |= {"classifier.train_epochs": 6, "classifier.hidden_units": 64}
     places = {"dialogues": table, "labels": table, "data_dir": root, "output_dir": root / "folder"}
-    train(tiny_config(PLUS | params, train_steps=400, **places))
+    train(tiny_config(PLUS | params, train_steps=400, eval_every_n_steps=400, **places))
     export(root / "folder", root / "export")
     return root

@@ -1,7 +1,7 @@
 """Runs an export as TensorFlow Serving does: in a session, by the signatures' tensor names.
 
-Usage: session_client.py VERSION_DIR < requests.json. It never imports seq2seq_ctx. Each request
-is [signature, {input: rows}], with text as Latin-1 so that any bytes can be sent.
+Usage: session_client.py VERSION_DIR < requests.json. It imports core TensorFlow alone. Each
+request is [signature, {input: rows}], with text as Latin-1 so that any bytes can be sent.
 """
 
 import json
@@ -9,7 +9,6 @@ import sys
 
 import numpy as np
 import tensorflow as tf
-import tensorflow_text  # noqa: F401  Serving links these ops in.
 
 
 def main(path):
@@ -25,7 +24,7 @@ def main(path):
             results.append(
                 {k: np.asarray(v).tolist() for k, v in session.run(fetches, feeds).items()}
             )
-    assert "seq2seq_ctx" not in sys.modules
+    assert not {"seq2seq_ctx", "tensorflow_text"} & set(sys.modules)
     json.dump(results, sys.stdout, default=bytes.decode)
 
 

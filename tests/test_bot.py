@@ -10,7 +10,7 @@ import pytest
 
 import seq2seq_ctx
 from seq2seq_ctx.config.decoding import PRESETS
-from seq2seq_ctx.errors import ConfigError, ModelError
+from seq2seq_ctx.errors import ConfigError, DataError, ModelError
 from seq2seq_ctx.inference import batches
 
 FILM = ["I want to watch a film tonight."]
@@ -86,7 +86,27 @@ def test_attention_names_the_words_as_they_were_written(bot):
     np.testing.assert_allclose(np.sum(attention.weights, axis=1), [1, 1, 1], atol=1e-5)
 
 
-def test_misuse_is_named(bot):
+def test_messages_are_read_as_training_reads_them(bot):
+    hungry = {"role": "user", "content": "I am hungry."}
+    system = {"role": "system", "content": "Talk of films."}
+    parts = {"role": "assistant", "content": [{"type": "text", "text": "Oh."}]}
+    turns = ["I am hungry.", "Oh.", "Why?"]
+    assert bot.reply(hungry) == bot.reply([system, hungry]) == bot.reply(turns[0])
+    assert bot.reply({"messages": [hungry, system, parts, "Why?"]}) == bot.reply(turns)
+    assert bot.score(hungry, parts) == bot.score(*turns[:2])
+    assert bot.tag(hungry) == bot.tag(turns[0])
+    assert bot.tag_conversation([system, hungry, parts]) == bot.tag_conversation(turns[:2])
+    with pytest.raises(DataError, match="the keys are role, words"):
+        bot.reply({"role": "user", "words": "Hi."})
+    with pytest.raises(TypeError, match="Expected a list"):
+        bot.reply_batch(hungry)
+
+
+def test_misuse_is_named(bot, model_dir):
+    with pytest.raises(ConfigError, match="64 bits"):
+        bot.reply(FILM, "sample", seed=2**63)
+    with pytest.raises(ConfigError, match="beam_width is 1000000000, but must be at most 1,024"):
+        seq2seq_ctx.load(model_dir, model_params={"inference.beam_search.beam_width": 10**9})
     with pytest.raises(ConfigError, match="Did you mean greedy"):
         bot.reply(FILM, "gredy")
     with pytest.raises(TypeError, match="must be a string"):
@@ -143,10 +163,30 @@ def test_batches_of_like_length_run_side_by_side_and_rows_keep_their_order(monke
     monkeypatch.setattr(batches, "WORKERS", 2)
     both, seen = threading.Barrier(2, timeout=60), []
 
-    def run(rows):
+    def run(inputs):
         both.wait()
-        seen.append(rows)
-        return {"row": rows}
+        seen.append([len(text) for text in inputs["text"]])
+        return inputs
 
-    assert batches.in_batches(run, [9, 1, 8, 2], 2) == [{"row": row} for row in range(4)]
-    assert sorted(seen) == [[1, 3], [2, 0]]
+    texts = [b"a" * length for length in (9, 1, 8, 2)]
+    rows = batches.in_batches(run, "tag", {"text": texts}, batches.Capacity(2))
+    assert rows == [{"text": text} for text in texts]
+    assert sorted(seen) == [[1, 2], [8, 9]]
+
+
+@pytest.mark.parametrize(
+    ("signature", "row", "beam_width", "rows"),
+    [
+        ("nbest", {"dialogue": b"How are you today?\n" * 30}, 8, 32),
+        ("nbest", {"dialogue": b"Hi."}, 100, 2),
+        ("score", {"dialogue": b"Hi.", "reply": b"!" * 4000}, 8, 1),
+        ("tag_turns", {"dialogue": b"a\n" * 999}, 8, 2),
+    ],
+)
+def test_costly_rows_make_small_batches(signature, row, beam_width, rows):
+    def sizes(inputs):
+        return {"size": [len(inputs["dialogue"])] * len(inputs["dialogue"])}
+
+    inputs = {name: [value] * 64 for name, value in row.items()}
+    capacity = batches.Capacity.of(signature, beam_width)
+    assert batches.in_batches(sizes, signature, inputs, capacity) == [{"size": rows}] * 64

@@ -67,3 +67,39 @@ def test_preset_beats_the_models_settings_and_params_beat_both():
     assert (decoding.beam_width, decoding.chosen_beam, decoding.blocked_words) == (3, 2, ("tea",))
     with pytest.raises(ConfigError, match="only inference"):
         resolve(saved, "default", {"embedding.dim": 3})
+
+
+@pytest.mark.parametrize(
+    ("masking", "key", "value"),
+    [
+        ("batch_size", "batch_tokens", 500),
+        ("train_steps", "train_epochs", 3),
+        ("train_minutes", "train_epochs", 3),
+        ("save_checkpoints_steps", "save_checkpoints_secs", 0),
+        ("dialogues", "dialogue_corpus", "demo"),
+        ("labels", "act_corpus", "demo"),
+    ],
+)
+def test_flag_is_not_masked_by_a_files_other_key(tmp_path, masking, key, value):
+    paths = written(tmp_path, f"{masking}: '7'")
+    config = load_config(paths, **{key: value})
+    assert (getattr(config, key), getattr(config, masking)) == (value, None)
+    assert getattr(load_config(paths), masking) in (7, "7")
+
+
+def test_folder_with_image_in_its_name_is_no_captioning_model():
+    assert load_config(context_model="runs/ImageChat").context_model == "runs/ImageChat"
+
+
+def test_model_that_never_saw_a_blank_prompt_does_not_rerank_by_one():
+    css, recipe = (load_config(f"example_configs/{n}.yml").params for n in ("css", "paper_recipe"))
+    assert css.resolve_decoding("default", {}).generic_penalty == 0.8
+    assert recipe.resolve_decoding("default", {}).generic_penalty == 0
+    with pytest.raises(ConfigError, match="never trained with a blank prompt"):
+        recipe.resolve_decoding("default", {"inference.generic_penalty": 0.5})
+
+
+@pytest.mark.parametrize(("given", "expected"), [({"max_length": 40}, 0), ({"common_words": 9}, 9)])
+def test_subword_model_may_write_every_piece_unless_told_otherwise(given, expected):
+    params = load_config(model_params={"subwords": True, "inference": given}).params
+    assert params.resolve_decoding("default", {}).common_words == expected

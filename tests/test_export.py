@@ -16,7 +16,7 @@ import seq2seq_ctx
 from seq2seq_ctx.cli.main import main
 from seq2seq_ctx.config.decoding import PRESETS
 from seq2seq_ctx.errors import ConfigError, ModelError
-from seq2seq_ctx.inference import servable
+from seq2seq_ctx.inference import files, servable
 
 NAMES = [
     "serving_default",
@@ -31,6 +31,7 @@ NAMES = [
 ]
 
 ORDINARY = ["Hello!", "I am hungry.\nWhat do you fancy?\nWhat do you recommend?", "Why?\nNo.\nTea?"]
+ORDINARY += ["Ｉ ａｍ ｈｕｎｇｒｙ． Cafe\u0301?".encode().decode("latin-1")]
 AWKWARD = [
     "",
     "tea " * 5000,
@@ -57,11 +58,11 @@ def served(export_dir):
     )
     assert done.returncode == 0, done.stderr
     batch, mixed, *rest = json.loads(done.stdout)
-    return {"batch": batch, "mixed": mixed, "alone": rest[:3], "awkward": rest[3:]}
+    return {"batch": batch, "mixed": mixed, "alone": rest[:4], "awkward": rest[4:]}
 
 
 def test_session_gives_the_live_models_replies_alone_and_batched(served, bot):
-    live = bot.reply_batch([row.split("\n") for row in ORDINARY])
+    live = bot.reply_batch([row.encode("latin-1").decode().split("\n") for row in ORDINARY])
     alone = {key: [each[key][0] for each in served["alone"]] for key in ("reply", "score", "act")}
     beside_awkward = {key: column[len(AWKWARD) :] for key, column in served["mixed"].items()}
     for outputs in (served["batch"], alone, beside_awkward):
@@ -102,18 +103,55 @@ def test_next_version_takes_the_decoding_given_at_export(model_dir, export_dir, 
     assert len(short.split()) <= 2
 
 
-def test_failed_export_never_shows_a_numbered_folder(model_dir, tmp_path, monkeypatch):
+@pytest.fixture
+def quick_export(monkeypatch):
+    """Gives every signature the cheapest function."""
     from seq2seq_ctx.inference import export
 
+    monkeypatch.setattr(export.Signatures, "__getitem__", lambda self, _: self._make("tag"))
+    return export.export
+
+
+def test_failed_export_never_shows_a_numbered_folder(
+    quick_export, model_dir, tmp_path, monkeypatch
+):
     def refuse(staging):
         assert [path.name.isdecimal() for path in tmp_path.iterdir()] == [False]
         raise ModelError("refused")
 
-    monkeypatch.setattr(export.Signatures, "__getitem__", lambda self, _: self._make("tag"))
     monkeypatch.setattr(servable, "check", refuse)
     with pytest.raises(ModelError, match="refused"):
-        export.export(model_dir, tmp_path)
+        quick_export(model_dir, tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+def test_killed_exports_leftovers_are_cleared_and_a_running_ones_are_not(
+    quick_export, model_dir, tmp_path
+):
+    killed, running, users = (
+        tmp_path / f"incomplete-{end}" for end in ("a" * 32, "b" * 32, "notes")
+    )
+    for folder in (killed, running, users):
+        (folder / "variables").mkdir(parents=True)
+    with files.locked(running):
+        quick_export(model_dir, tmp_path)
+    assert set(tmp_path.iterdir()) == {tmp_path / "1", running, users}
+
+
+def test_disk_that_cannot_be_written_gets_one_line(quick_export, model_dir, tmp_path, monkeypatch):
+    def save_to_a_full_disk(*_):
+        said = (
+            "{{function_node Save}} a/b.tempstate1; No space left on device\n\t [[{{node Save}}]]"
+        )
+        raise tf.errors.ResourceExhaustedError(None, None, said)
+
+    (tmp_path / "file").touch()
+    with pytest.raises(ModelError, match=r"^Cannot write the export to .*: Not a directory\.$"):
+        quick_export(model_dir, tmp_path / "file" / "base")
+    monkeypatch.setattr(tf.saved_model, "save", save_to_a_full_disk)
+    with pytest.raises(ModelError, match=r"^Cannot write .*: No space left on device\.$"):
+        quick_export(model_dir, tmp_path / "base")
+    assert not list((tmp_path / "base").iterdir())
 
 
 @pytest.mark.parametrize(
@@ -133,8 +171,20 @@ def test_check_refuses_what_serving_cannot_run(tmp_path, body, message):
         servable.check(tmp_path)
 
 
+@pytest.mark.parametrize("name", ["normalize_utf8", "case_fold_utf8"])
+def test_check_refuses_the_ops_whose_data_serving_lacks(tmp_path, name):
+    import tensorflow_text
+
+    specs = [tf.TensorSpec([None], tf.string)]
+    function = tf.function(lambda x: getattr(tensorflow_text, name)(x), specs, autograph=False)
+    tf.saved_model.save(tf.Module(), str(tmp_path), function)
+    with pytest.raises(ModelError, match="UTF8"):
+        servable.check(tmp_path)
+
+
 def test_listed_ops_exist_in_this_tensorflow():
     """Run under TensorFlow 2.20, this shows that the list holds nothing newer."""
+    import tensorflow_text  # noqa: F401
     from tensorflow.python.framework import op_def_registry
 
     assert [op for op in servable.serving_ops() if op_def_registry.get(op) is None] == []

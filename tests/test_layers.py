@@ -55,23 +55,6 @@ def test_stacked_encoder_equals_keras(cell, stock, options):
     np.testing.assert_allclose(ours.final, [f[side] for side in (0, 1) for f in finals], atol=1e-5)
 
 
-def test_encoder_for_cudnn_has_the_same_weights_outputs_and_gradients():
-    results = []
-    for gpu in (False, True):
-        with Execution(gpu=gpu).active():
-            config = CellConfig(num_units=4, num_layers=2)
-            encoder = RecurrentEncoder("BidirectionalRNNEncoder", 3, config, True, "encoder")
-        assert bool(encoder._stock) == gpu
-        weights = [w.assign(tf.random.stateless_normal(w.shape, [1, 2])) for w in encoder.weights]
-        with tf.GradientTape() as tape:
-            _, states, final = encoder.encode(INPUTS, LENGTHS, NO_DROPOUT)
-            loss = tf.reduce_sum(tf.sin(states[MASK])) + tf.reduce_sum(tf.sin(final))
-        assert len(weights) == 4
-        results.append([final, *tape.gradient(loss, [weight.value for weight in encoder.weights])])
-    for ours, stock in zip(*results, strict=True):
-        np.testing.assert_allclose(ours, stock, atol=1e-4)
-
-
 @pytest.mark.parametrize(
     ("combiner", "dense", "expected"),
     [

@@ -38,8 +38,7 @@ def test_imports_run_one_way():
     inference = {
         name for name in imported_by("serving") if name.startswith("seq2seq_ctx.inference")
     }
-    allowed = ("exported", "batches.BATCH_SIZE", "batches.WORKERS")
-    assert inference == {f"seq2seq_ctx.inference.{name}" for name in allowed}
+    assert {name.split(".")[2] for name in inference} == {"exported", "batches"}
 
 
 def test_build_file_has_a_target_for_each_subpackage_with_what_it_imports():

@@ -96,6 +96,12 @@ def test_logged_bleu_is_that_of_infers_output(toy, reverser, capsys):
     assert infer(capsys, reverser, *earlier) != lines
 
 
+@pytest.mark.parametrize("flags", [[], ["--batch_size=2"]])
+def test_table_gives_infer_its_sources_alone(reverser, tmp_path, capsys, flags):
+    (tmp_path / "pairs.csv").write_text("source,target\n1 2,5 5\n3 4 0,6\n")
+    assert infer(capsys, reverser, tmp_path / "pairs.csv", *flags) == ["2 1", "0 4 3"]
+
+
 def test_hooks_and_options_are_written(reverser):
     assert "decoder/kernel_candidate\t(32, 113)" in (reverser / "model_analysis.txt").read_text()
     assert [path.name for path in (reverser / "samples").iterdir()] == ["samples_000300.txt"]

@@ -11,6 +11,7 @@ from hypothesis import given, settings, strategies
 
 from seq2seq_ctx.corpora import own
 from seq2seq_ctx.corpora.lines import MAX_LINE, read_lines
+from seq2seq_ctx.corpora.prompts import read_prompts
 from seq2seq_ctx.corpora.sources import Dropped
 from seq2seq_ctx.corpora.store import open_store
 from seq2seq_ctx.errors import DataError
@@ -214,3 +215,17 @@ def test_copies_of_a_conversation_share_a_split_and_an_edit_is_seen(tmp_path):
         train, dev, test = splits(word)
         assert (len(train), len(dev), len(test)) == (90, 5, 5)
         assert train | dev | test == {f"{word} {number}." for number in range(100)}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("a.csv", 'prompt,reply\n"Hi, you.",Hello.\nTea?,No.\n', [["Hi, you."], ["Tea?"]]),
+        ("a.csv", "id,prompt\n1,Hi.\n2,Tea?\n", [["Hi."], ["Tea?"]]),
+        ("a.jsonl", '{"turns": ["Hi.", "Hello.", "Tea?", "No."]}', [["Hi.", "Tea?"]]),
+        ("a.txt", "Hi, you.\nTea?\n\nWhy?\n", [["Hi, you.", "Tea?"], ["Why?"]]),
+    ],
+)
+def test_prompts_to_evaluate_are_read_by_their_format(tmp_path, name, text, expected):
+    (tmp_path / name).write_text(text)
+    assert read_prompts(tmp_path / name) == read_prompts(tmp_path) == expected

@@ -36,6 +36,12 @@ def test_blocked_word_is_not_copied(plus_dir, words, params):
     assert words not in bot.reply([f"My name is {words}.", *INTRODUCED[1:]]).text
 
 
+def test_word_past_the_limit_on_a_token_is_not_copied(plus):
+    longest, longer = ([f"My name is {'Z' * n}.", *INTRODUCED[1:]] for n in (1000, 1001))
+    assert plus.reply(longest).text == f"You are {'Z' * 1000}."
+    assert not set("Z<") & set(plus.reply(longer).text)
+
+
 def test_reply_has_the_act_asked_for(plus):
     replies = [plus.reply(TEA, act=act) for act in ("question", "rejection", "opinion")]
     assert [(reply.text, reply.act) for reply in replies] == [
@@ -43,6 +49,16 @@ def test_reply_has_the_act_asked_for(plus):
         ("No, never.", "reject"),
         ("I think so too.", "opinionated"),
     ]
+
+
+@pytest.mark.parametrize("act", ["question", "rejection", "opinion"])
+def test_paper_beam_answers_with_the_last_of_its_beams_that_has_the_act(plus, act):
+    for turns in (TEA, INTRODUCED):
+        reply = plus.reply(turns, "paper_beam", act=act)
+        beams = [text for text, _ in reply.nbest]
+        wanted = plus.reply(TEA, act=act).act
+        right = [t for t, tag in zip(beams, plus.tag(beams), strict=True) if tag.act == wanted]
+        assert reply.text == (right or beams)[-1]
 
 
 def test_act_that_cannot_be_had_is_an_error(plus, bot):

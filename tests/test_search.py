@@ -166,6 +166,14 @@ def test_profanity_is_blocked_unless_asked_for_and_lookalikes_are_not():
         assert {token for reply, _ in found for token in reply} == expected
 
 
+def test_block_list_holds_plurals_and_spares_harmless_words():
+    blocked = "Pakis trannys sheenies whiteys negros spazzes dickheads 'fags bullshit fokking"
+    harmless = "Fukuoka Fokker Lesbos slant injunction niggling spices assess Scunthorpe Wankel"
+    constraints = Constraints(Decoding(), Vocabulary([Word("a", 1)]))
+    assert constraints.blocks(tf.constant(blocked.split())).numpy().all()
+    assert not constraints.blocks(tf.constant(harmless.split())).numpy().any()
+
+
 def test_topic_bonus_brings_in_a_rare_prompt_word_once_and_leaves_log_probs_true():
     table = trigram_table(1, 14, sharpness=0.5)
     decoding = plain(min_length=4, max_length=4)

@@ -1,15 +1,21 @@
 import asyncio
 import base64
+import re
+import socket
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 import requests
-from conftest import free_port
+from aiohttp import web
+from conftest import ROOT, free_port
 from servers import serving
 
 from seq2seq_ctx.corpora.demo import read_demo
-from seq2seq_ctx.serving import batcher
+from seq2seq_ctx.serving import protocol, scheduler
 from seq2seq_ctx.serving.protocol import RestError
+from seq2seq_ctx.serving.server import OPTIONS, make_app
 
 PREDICT = "/v1/models/demo:predict"
 
@@ -94,26 +100,141 @@ def test_concurrent_clients_each_get_their_own_replies(server, bot):
         ]
 
 
-def test_waiting_requests_share_a_batch_and_a_full_queue_refuses(monkeypatch):
-    monkeypatch.setattr(batcher, "MAX_WAITING_ROWS", 4)
-    monkeypatch.setattr(batcher, "WORKERS", 1)
+@pytest.fixture
+def echo(monkeypatch):
+    """A one-worker scheduler whose model answers with its input, and the batches that it ran."""
+    monkeypatch.setattr(scheduler, "WORKERS", 1)
     calls = []
 
-    def echo(signature, inputs):
-        calls.append((signature, inputs["x"]))
-        return inputs
+    def run(signature, inputs):
+        calls.append((signature, inputs["text"]))
+        return {"text": np.array(inputs["text"], object)}
 
-    async def burst():
-        model = batcher.Batcher(echo)
-        requests = [("a", [1]), ("b", [2]), ("a", [3, 4]), ("a", [5])]
-        waiting = (model.predict(name, {"x": rows}) for name, rows in requests)
-        return await asyncio.gather(*waiting, return_exceptions=True)
+    async def predict(signature, *texts):
+        rows = await model.predict(signature, {"text": list(texts)})
+        return [row["text"].item() for row in rows]
 
-    *answers, refused = asyncio.run(burst())
-    assert answers == [{"x": [1]}, {"x": [2]}, {"x": [3, 4]}]
-    assert calls == [("a", [1, 3, 4]), ("b", [2])]
+    model = scheduler.Scheduler(run, beam_width=8)
+    return predict, calls
+
+
+def together(*requests):
+    async def gathered():
+        return await asyncio.gather(*requests, return_exceptions=True)
+
+    return asyncio.run(gathered())
+
+
+def test_waiting_requests_share_a_batch_and_a_full_queue_refuses(echo, monkeypatch):
+    monkeypatch.setattr(scheduler, "MAX_WAITING_ROWS", 4)
+    ask, calls = echo
+    *answers, refused = together(
+        ask("a", b"1"), ask("b", b"2"), ask("a", b"3", b"4"), ask("a", b"5")
+    )
+    assert answers == [[b"1"], [b"2"], [b"3", b"4"]]
+    assert calls == [("a", [b"1", b"3", b"4"]), ("b", [b"2"])]
     assert isinstance(refused, RestError)
     assert refused.status == 503
+
+
+def test_large_request_is_cut_up_and_takes_turns_with_the_others(echo):
+    ask, calls = echo
+    large = [bytes([letter]) * (60_000 - letter) for letter in b"abcdef"]
+    assert together(ask("a", *large), ask("b", b"Hi")) == [large, [b"Hi"]]
+    assert [(name, len(rows)) for name, rows in calls] == [("a", 2), ("b", 1), ("a", 2), ("a", 2)]
+
+
+def test_work_is_dropped_when_its_client_hangs_up():
+    """The model holds each batch until the test lets it go."""
+    gate, begun, port = threading.Semaphore(0), [], free_port()
+
+    def run(signature, inputs):
+        begun.append(signature)
+        assert signature == "small" or gate.acquire(timeout=60)
+        return {"text": np.array(inputs["text"], object)}
+
+    async def visit():
+        model, dropped = scheduler.Scheduler(run, beam_width=8), asyncio.Event()
+
+        async def routes(request):
+            try:
+                await model.predict("large", {"text": [b"a"] * 256})
+            finally:
+                dropped.set()
+
+        runner = web.AppRunner(make_app(routes, "demo", "default"), **OPTIONS)
+        await runner.setup()
+        await web.TCPSite(runner, "127.0.0.1", port).start()
+        _, client = await asyncio.open_connection("127.0.0.1", port)
+        client.write(b"POST /v1/x HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        while not begun:
+            await asyncio.sleep(0.01)
+        client.close()
+        await asyncio.wait_for(dropped.wait(), 30)
+        gate.release(8)
+        await model.predict("small", {"text": [b"Hi"]})
+        await runner.cleanup()
+
+    asyncio.run(visit())
+    assert begun == ["large", "small"]
+
+
+def test_request_of_many_batches_gets_one_rectangular_answer(server, bot):
+    dialogues = [["Hello!"] * (1 + 37 * row % 200) for row in range(40)]
+    body = {"signature_name": "tag_turns", "inputs": ["\n".join(turns) for turns in dialogues]}
+    answer = requests.post(server + PREDICT, json=body)
+    assert answer.headers["X-Content-Type-Options"] == "nosniff"
+    outputs, widest = answer.json()["outputs"], max(map(len, dialogues))
+    assert np.shape(outputs["probabilities"]) == (40, widest, 10)
+    act = bot.tag("Hello!")[0].act
+    assert outputs["act"] == [[act] * len(d) + [""] * (widest - len(d)) for d in dialogues]
+
+
+def test_documented_batching_config_takes_every_request_that_this_server_does():
+    text = (ROOT / "docs" / "serving.md").read_text("utf-8")
+    assert int(re.search(r"^max_batch_size { value: (\d+) }", text, re.M)[1]) == protocol.MAX_ROWS
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Host": "localhost:9"}, 200),
+        ({"Host": "[::1]:9", "Origin": "http://[::1]:9"}, 200),
+        ({"Host": "Bot.example", "Origin": "https://bot.example"}, 200),
+        ({"Origin": "https://bot.example"}, 200),
+        ({"Host": "other.example:9", "Origin": "http://other.example:9"}, 403),
+        ({"Host": "127.0.0.1.other.example"}, 403),
+        ({"Host": "[oops"}, 403),
+        ({"Origin": "https://other.example"}, 403),
+        ({"Origin": "http://localhost:9"}, 403),
+        ({"Origin": "null"}, 403),
+    ],
+)
+def test_foreign_host_or_origin_is_refused(server, headers, status):
+    answer = requests.post(server + PREDICT, json={"instances": ["Hi."]}, headers=headers)
+    assert answer.status_code == requests.get(server, headers=headers).status_code == status
+    assert ("--allow_host" in answer.json().get("error", "")) == (status == 403)
+
+
+def test_faulty_clients_leave_no_traceback(server, tmp_path):
+    with (
+        (tmp_path / "log").open("w") as log,
+        serving("--backend", f"{server}/v1/models/demo", stderr=log) as front,
+    ):
+        answer = requests.post(front + PREDICT, data="{}", headers={"Content-Encoding": "gzip"})
+        assert (answer.status_code, "gzip" in answer.json()["error"]) == (400, True)
+        opening = f"POST {PREDICT} HTTP/1.1\r\nHost: localhost\r\n"
+        for rest in (
+            "Content-Length: 99\r\n\r\n{",
+            "Content-Encoding: br\r\nContent-Length: 1\r\n\r\n{",
+            "\0\r\n\r\n",
+        ):
+            with socket.create_connection(("127.0.0.1", int(front.rpartition(":")[2]))) as client:
+                client.sendall((opening + rest).encode())
+        assert requests.post(front + PREDICT, json={"instances": ["Hi."]}).ok
+    lines = (tmp_path / "log").read_text().splitlines()
+    assert lines
+    assert all(line.startswith("The request could not be read") for line in lines)
 
 
 def test_backend_mode_forwards_one_models_answers_and_errors(server):

@@ -1,9 +1,12 @@
+import unicodedata
+
 import numpy as np
 import pytest
 import tensorflow as tf
 from hypothesis import given, strategies
 
 from seq2seq_ctx.text.history import split_turns
+from seq2seq_ctx.text.nfkc import nfkc
 from seq2seq_ctx.text.normalize import detokenize, tokenize
 from seq2seq_ctx.text.sequences import Turns
 from seq2seq_ctx.text.vocabulary import END, UNKNOWN, Vocabulary, count_words
@@ -94,3 +97,29 @@ def test_tokenising_loses_no_letter_in_any_batch(text):
 def test_any_bytes_give_valid_utf8(content):
     for token in tokenize(tf.constant([content])).values.numpy():
         assert token.decode()
+
+
+def assert_normalised_as_python_does(texts):
+    ours = [text.decode() for text in nfkc(tf.constant(texts, tf.string)).numpy()]
+    assert ours == [unicodedata.normalize("NFKC", text) for text in texts]
+
+
+def test_every_character_is_normalised_as_python_does_whole_and_decomposed():
+    known = [c for c in map(chr, range(0x110000)) if unicodedata.category(c) not in "Cn Cs Co"]
+    assert_normalised_as_python_does([*known, *(unicodedata.normalize("NFD", c) for c in known)])
+
+
+# Bases, marks of several classes, Hangul letters, vowel signs that compose, and other forms.
+TRICKY = (
+    "aeoαｶ가 \u0301\u0302\u0323\u031b\u0345\u0344\u0338\u1100\u1161\u11a8\u0cc6\u0cc2\u0cd5ﾞﬁ¨=ệ"
+)
+
+
+@given(strategies.lists(strategies.text(TRICKY, max_size=8), max_size=20))
+def test_any_run_of_marks_is_normalised_as_python_does(texts):
+    assert_normalised_as_python_does(texts)
+
+
+def test_token_past_the_limit_is_not_learned():
+    words = count_words([tf.constant([f"{'a' * 1000} {'b' * 1001}"])], most=9)
+    assert words == [("a" * 1000, 1)]

@@ -14,6 +14,7 @@ from seq2seq_ctx.evaluation.likelihood import Meter
 from seq2seq_ctx.inference.folder import ModelFolder
 from seq2seq_ctx.training import guards, job, tasks
 from seq2seq_ctx.training.job import train
+from seq2seq_ctx.training.progress import Budget, Progress
 from seq2seq_ctx.training.schedule import learning_rate
 
 DIALOGUE_CONFIGS = [p.name for p in CONFIGS.glob("*.yml") if "nmt_" not in p.name + p.read_text()]
@@ -112,6 +113,7 @@ def test_used_folder_is_protected(configure, tmp_path, monkeypatch):
     before = contents(folder)
 
     assert train(config) == summary
+    assert train(configure(params={"optimizer.learning_rate": 0.5}, train_steps=2)) == summary
     with pytest.raises(ConfigError, match="embedding.dim is 16 there and 20 here"):
         train(configure(params={"embedding.dim": 20}))
     with guards.sole_trainer(ModelFolder(folder)), pytest.raises(ModelError, match="Another run"):
@@ -160,3 +162,21 @@ def test_minutes_replace_epochs(configure):
     summary = train(configure(train_minutes=0.08, train_epochs=0.001))
     assert summary["train_seconds"] >= 4.8
     assert summary["curve"][-1]["seconds"] == summary["train_seconds"]
+
+
+def test_small_corpus_is_evaluated_after_each_tenth_of_its_run(configure):
+    summary = train(configure(train_steps=50, batch_tokens=6000, early_stopping_patience=0))
+    assert [point["step"] for point in summary["curve"]] == list(range(5, 51, 5))
+
+
+def test_large_corpus_is_evaluated_every_thousand_steps():
+    due = [
+        n for n in range(1, 2500) if Progress(n, epochs=n / 3000).evaluation_due(Budget(2), None)
+    ]
+    assert due == [1000, 2000]
+
+
+def test_folder_records_the_settings_that_its_classifier_really_had(configure, tmp_path):
+    train(configure(params={"classifier.optimizer.learning_rate": 0.5}, train_steps=1))
+    recorded = ModelFolder(tmp_path / "run").read_config().params.classifier
+    assert recorded.optimizer.learning_rate == 0.002

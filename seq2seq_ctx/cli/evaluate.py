@@ -18,7 +18,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--prompts",
         type=Path,
-        help="A text file, a Tick-Tock log or a folder of them; else test turns.",
+        help="Text, a table, JSON, a Tick-Tock log or a folder of them; else test turns.",
     )
     parser.add_argument("--encoding", default="utf-8", help="Of the prompts and dialogues.")
     parser.add_argument(

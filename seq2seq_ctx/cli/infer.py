@@ -19,11 +19,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def run(flags: argparse.Namespace) -> None:
     if infer_tasks.wanted(flags):
         return infer_tasks.run(flags)
-    common.required(flags.model_dir)
-    dialogues = [each.turns[:-1] if each.answered else each.turns for each in inputs.read(flags)]
     bot = common.load_bot(flags)
-    if not bot.acts and not flags.dialogues:  # a tab in a source is no break between turns
-        dialogues = [["\t".join(turns)] for turns in dialogues]
+    # In tf-seq2seq's sources, whose models have no acts, a tab is no break between turns.
+    dialogues = inputs.read_dialogues(flags, tabs_separate=bool(bot.acts))
     for reply in bot.reply_batch(dialogues, seed=flags.seed, act=flags.act):
         pairs = (f"{text}\t{score:.3f}" for text, score in reply.nbest)
         print("\t".join(pairs) if flags.nbest else reply.text)

@@ -55,7 +55,7 @@ def run(flags: argparse.Namespace) -> None:
     if given.get("input_pipeline"):
         lines = read_sources(pipeline, flags.encoding)
     else:
-        lines = ["\t".join(each.turns) for each in inputs.read(flags)]
+        lines = ["".join(turns[-1:]) for turns in inputs.read_dialogues(flags, tabs_separate=False)]
     for line in run_tasks(tasks, translate(lines, int(batch_size))):
         print(line)
 

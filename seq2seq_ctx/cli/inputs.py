@@ -1,14 +1,11 @@
 """What infer and tag read: lines of plain text, or conversations in any format that train reads."""
 
 import argparse
-import logging
 import sys
 
 from seq2seq_ctx.corpora import own, sources
 from seq2seq_ctx.corpora.dialogue import Found
 from seq2seq_ctx.corpora.lines import read_lines
-
-_log = logging.getLogger(__name__)
 
 
 def add_flags(parser: argparse.ArgumentParser, each_line: str) -> None:
@@ -24,17 +21,24 @@ def add_flags(parser: argparse.ArgumentParser, each_line: str) -> None:
     parser.add_argument("--encoding", default="utf-8", help="The input's encoding.")
 
 
+def read_dialogues(flags: argparse.Namespace, tabs_separate: bool) -> list[list[str]]:
+    """The turns that are to be answered. A reply that the file already gives is left out."""
+    if not tabs_separate and not _is_structured(flags):
+        return [["\t".join(each.turns)] for each in read(flags)]
+    return [each.unanswered for each in read(flags)]
+
+
 def read(flags: argparse.Namespace) -> list[Found]:
     """In plain text each line is a conversation, blank or not, so that output lines up with it."""
-    if flags.dialogues or flags.file.lower().removesuffix(".gz").endswith(own.STRUCTURED):
-        dropped = sources.Dropped()
-        found = list(own.read_conversations(flags.dialogues or flags.file, flags.encoding, dropped))
-        for line in dropped.report():
-            _log.warning("Left out %s", line)
-        return found
+    if _is_structured(flags):
+        return own.read_and_report(flags.dialogues or flags.file, flags.encoding)
     if flags.file == "-":
         lines = list(read_lines(sys.stdin.buffer, flags.encoding, "standard input"))
     else:
         with sources.opened(flags.file) as files:
             lines = [line for file in files for line in file.lines(flags.encoding)]
     return [Found(flags.file, line.split("\t")) for line in lines]
+
+
+def _is_structured(flags: argparse.Namespace) -> bool:
+    return bool(flags.dialogues) or own.is_structured(flags.file)

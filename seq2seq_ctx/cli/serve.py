@@ -13,6 +13,11 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     source.add_argument("--backend", help="A running TensorFlow Serving, as http://localhost:8501.")
     parser.add_argument("--model_name", help="Its name in URLs; by default the folder's, or css.")
     parser.add_argument("--host", default="127.0.0.1", help="The address to listen on.")
+    parser.add_argument(
+        "--allow_host",
+        default="",
+        help="Host names, comma-separated, under which a proxy or a page may reach 127.0.0.1.",
+    )
     parser.add_argument("--port", type=int, default=8501, help="The port to listen on.")
     parser.add_argument(
         "--decoding", default="default", choices=list(PRESETS), help="What the page starts with."
@@ -20,9 +25,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run(flags: argparse.Namespace) -> None:
-    from aiohttp import web
-
-    from seq2seq_ctx.serving.server import make_app
+    from seq2seq_ctx.serving.server import serve
 
     if not 0 <= flags.port <= 65535:
         raise ConfigError(f"--port is {flags.port}, but must be from 0 to 65535.")
@@ -46,10 +49,4 @@ def run(flags: argparse.Namespace) -> None:
             flags.model_name or (path.parent if (path / "saved_model.pb").exists() else path).name
         )
         routes = LocalModel(path, name).handle
-    web.run_app(
-        make_app(routes, name, flags.decoding),
-        host=flags.host,
-        port=flags.port,
-        access_log=None,
-        print=lambda banner: print(banner, flush=True),
-    )
+    serve(routes, name, flags.decoding, flags.host, flags.port, flags.allow_host.split(","))

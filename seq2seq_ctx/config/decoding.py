@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from seq2seq_ctx.config.settings import setting, suggestion, updated
+from seq2seq_ctx.config.settings import as_dict, setting, suggestion, updated
 from seq2seq_ctx.errors import ConfigError
 
 
@@ -108,6 +108,15 @@ PRESETS: Mapping[str, Mapping[str, Any]] = {
     | {"sampling.top_k": 40, "sampling.top_p": 0.9, "sampling.temperature": 0.8, "block_ngrams": 3},
 }
 
+# Search takes memory, or time to trace, in proportion to each of these.
+_MOST = {
+    "beam_search.beam_width": 1024,
+    "sampling.top_k": 100_000,
+    "max_length": 10_000,
+    "block_ngrams": 100,
+    "block_own_ngrams": 100,
+}
+
 
 def check_preset(name: str) -> str:
     if name not in PRESETS:
@@ -128,4 +137,8 @@ def resolve(base: Decoding, name: str, model_params: Mapping[str, Any]) -> Decod
         if not key.startswith("inference."):
             raise ConfigError(f"{key} cannot be set on a trained model; only inference.* keys can.")
     preset = {f"inference.{key}": value for key, value in PRESETS[check_preset(name)].items()}
-    return updated(base, preset | dict(model_params), prefix="inference.")
+    decoding = updated(base, preset | dict(model_params), prefix="inference.")
+    for key, value in as_dict(decoding).items():
+        if key in _MOST and value > _MOST[key]:
+            raise ConfigError(f"inference.{key} is {value}, but must be at most {_MOST[key]:,}.")
+    return decoding

@@ -18,6 +18,7 @@ _CELL = {
 }
 _SHARED = {
     "batch_size": 16,
+    "eval_every_n_steps": 1000,
     "early_stopping_patience": 0,
     "save_checkpoints_secs": 600,
     "model_params": {
@@ -72,7 +73,8 @@ _log = logging.getLogger(__name__)
 
 def with_model_defaults(values: Mapping[str, Any]) -> dict[str, Any]:
     """Takes and returns dotted keys."""
-    if "Image" in str([value for key, value in values.items() if key.endswith(("class", "model"))]):
+    classes = [value for key, value in values.items() if key == "model" or key.endswith(".class")]
+    if "Image" in str(classes):
         raise ConfigError("Image captioning is not supported; this toolkit reads text only.")
     model, given = str(values.get("model")).rpartition(".")[2], respelled(values)
     if model not in MODELS:

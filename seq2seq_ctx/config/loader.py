@@ -14,7 +14,20 @@ from seq2seq_ctx.config.schema import Config, ModelConfig
 from seq2seq_ctx.config.settings import as_dict, flatten, shape_changes, updated
 from seq2seq_ctx.errors import ConfigError
 
-_EXAMPLES = Path(__file__).parent.parent / "example_configs"
+# An installed package holds the examples. In a checkout they lie beside it.
+_PACKAGE = Path(__file__).parent.parent
+_EXAMPLES = _PACKAGE / "example_configs"
+if not _EXAMPLES.is_dir():
+    _EXAMPLES = _PACKAGE.parent / _EXAMPLES.name
+
+# Keys that have no effect beside certain others. Setting one drops those from the layers before.
+_MASKED_BY = {
+    "batch_tokens": ("batch_size",),
+    "train_epochs": ("train_steps", "train_minutes"),
+    "save_checkpoints_secs": ("save_checkpoints_steps",),
+    "dialogue_corpus": ("dialogues",),
+    "act_corpus": ("labels",),
+}
 
 
 def load_config(config_paths: str = "", **flags: Any) -> Config:
@@ -25,6 +38,9 @@ def load_config(config_paths: str = "", **flags: Any) -> Config:
     flags = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in flags.items()}
     paths = filter(None, (piece.strip() for piece in config_paths.split(",")))
     for layer in [*(read_file(path, known) for path in paths), flags]:
+        for key, others in _MASKED_BY.items():
+            if layer.get(key) not in (None, "own"):
+                values = {name: value for name, value in values.items() if name not in others}
         values |= flatten(layer)
         typed = _merged(typed, layer)
     for path, corpus in (("dialogues", "dialogue_corpus"), ("labels", "act_corpus")):

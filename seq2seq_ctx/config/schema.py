@@ -1,12 +1,12 @@
 """Every training setting, with its default and its range. Keys follow tf-seq2seq's."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from seq2seq_ctx.config import lineage
 from seq2seq_ctx.config.components import Pipeline
-from seq2seq_ctx.config.decoding import Decoding
+from seq2seq_ctx.config.decoding import Decoding, resolve
 from seq2seq_ctx.config.network import (
     ENOUGH_EPOCHS,
     RECURRENT_ENCODERS,
@@ -153,6 +153,24 @@ class ModelConfig:
         """Text comes tokenised and is left as it is, as in tf-seq2seq."""
         return self.source_delimiter is not None
 
+    def resolve_decoding(self, preset: str, model_params: Mapping[str, Any]) -> Decoding:
+        """Lays a preset over the model's own settings, and dotted `inference.*` keys over both.
+
+        The parts of the default decoding that this model was not trained for are left out.
+        """
+        own, usual = self.decoding, Decoding()
+        if self.subwords and own.common_words == usual.common_words:
+            own = replace(own, common_words=0)  # most words need one of the rarer pieces
+        if not self.blank_prompt_share:
+            own = replace(own, generic_penalty=0.0)
+        decoding = resolve(own, preset, model_params)
+        if decoding.generic_penalty and not self.blank_prompt_share:
+            raise ConfigError(
+                f"inference.generic_penalty is {decoding.generic_penalty}, but this model was "
+                "never trained with a blank prompt. Leave it out, or train with source.blank_share."
+            )
+        return decoding
+
 
 @dataclass(frozen=True)
 class Config:
@@ -196,7 +214,11 @@ class Config:
     train_minutes: float | None = setting(
         None, "Minutes to train, in place of train_epochs. Evaluation is not counted.", above=0
     )
-    eval_every_n_steps: int = setting(1000, "Steps between dev evaluations.", least=1)
+    eval_every_n_steps: int | None = setting(
+        None,
+        "Steps between dev evaluations. By default 1,000, or a tenth of the run on a small corpus.",
+        least=1,
+    )
     early_stopping_patience: int = setting(
         4, "Stop after this many evaluations with no new best; 0 never stops early.", least=0
     )

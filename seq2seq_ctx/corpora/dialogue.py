@@ -59,3 +59,7 @@ class Found(NamedTuple):
     labels: Sequence[str] = ()
     speakers: Sequence[str] = ()
     answered: bool = False  # the file marks the last turn as the reply to the rest
+
+    @property
+    def unanswered(self) -> list[str]:
+        return self.turns[:-1] if self.answered else self.turns

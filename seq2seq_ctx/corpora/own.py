@@ -1,6 +1,7 @@
 """A user's own conversations, in whichever format each file's name says."""
 
 import itertools
+import logging
 from collections.abc import Iterator
 
 from seq2seq_ctx.corpora import records, sources, subtitles, tables
@@ -12,6 +13,22 @@ from seq2seq_ctx.errors import DataError
 STRUCTURED = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".srt", ".xml")
 _PLAIN = (".txt", ".text")
 _LONGEST = 1000  # turns; a longer conversation is stored in pieces
+
+_log = logging.getLogger(__name__)
+
+
+def is_structured(name: str) -> bool:
+    """Whether a file's name says that it is something else than lines of plain text."""
+    return name.lower().removesuffix(".gz").endswith(STRUCTURED)
+
+
+def read_and_report(pattern: str, encoding: str) -> list[Found]:
+    """`read_conversations`, with a warning for each kind of thing that was left out."""
+    dropped = Dropped()
+    found = list(read_conversations(pattern, encoding, dropped))
+    for line in dropped.report():
+        _log.warning("Left out %s", line)
+    return found
 
 
 def read_conversations(pattern: str, encoding: str, dropped: Dropped) -> Iterator[Found]:

@@ -12,6 +12,7 @@ from seq2seq_ctx.errors import DataError
 MAX_DOCUMENT = 1 << 30  # characters in a .json file, which is read whole
 
 _LISTS = ("turns", "messages", "conversations")
+_TEXT_KEYS = ("content", "value", "text")
 _NOT_SPOKEN = ("system", "developer", "tool", "function", "function_call", "observation")
 _SPACE, _SEPARATOR = re.compile(r"\s*"), re.compile(r"\s*,?\s*")
 _DECODER = json.JSONDecoder()
@@ -40,6 +41,15 @@ def read_json(lines: Iterable[str], name: str, dropped: Dropped) -> Iterator[Fou
     # A list of messages is one conversation, not many.
     listed = re.match(r'\s*\[(?=\s*[{\[\]])(?!\s*\{\s*"(?:role|content|from|value)")', text)
     return _conversations(_values(text, name, 1, listed.end() if listed else 0), dropped)
+
+
+def read_messages(value: Any) -> Found:
+    """One conversation from Python: a message, a list of them, or a record as a file holds it."""
+    place, dropped = "The conversation", Dropped()
+    if isinstance(value, dict) and set(_keyed(value)) & set(_TEXT_KEYS):
+        value = [value]
+    (found,) = _conversations([(place, value)], dropped)
+    return found
 
 
 def _values(text: str, name: str, first_line: int, start: int = 0) -> Iterator[tuple[str, Any]]:
@@ -107,7 +117,7 @@ def _conversation(items: Any, place: str, dropped: Dropped) -> Found:
     for item in items:
         message = _keyed(item) if isinstance(item, dict) else {"content": item}
         role = str(message.get("role", message.get("from", message.get("speaker", "")))).lower()
-        keys = [key for key in ("content", "value", "text") if key in message]
+        keys = [key for key in _TEXT_KEYS if key in message]
         if role in _NOT_SPOKEN or (message.get("tool_calls") and not message.get("content")):
             dropped.add("system and tool messages", place)
         elif not keys:

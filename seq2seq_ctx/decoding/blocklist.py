@@ -13,8 +13,23 @@ from seq2seq_ctx.text.vocabulary import UNKNOWN, Vocabulary
 def profanity_pattern() -> str:
     """Matches, in lower case, the slurs and strong profanity that profanity.txt lists."""
     lines = (resources.files(__package__) / "profanity.txt").read_text("utf-8").splitlines()
-    patterns = [pattern for line in lines if not line.startswith("#") for pattern in line.split()]
-    return "|".join(patterns).replace("*", ".*")
+    entries = [entry for line in lines if not line.startswith("#") for entry in line.split()]
+    harmless = {entry[1:] for entry in entries if entry.startswith("!")}
+    forms = {form for entry in entries if entry[0] != "!" for form in (entry, *_plurals(entry))}
+    # An apostrophe, as of a quotation, can be part of a token.
+    return f"'?(?:{'|'.join(sorted(forms - harmless)).replace('*', '.*')})(?:'.*)?"
+
+
+def _plurals(word: str) -> list[str]:
+    if word.endswith("*"):
+        return []
+    if word.endswith(("s", "x", "ch", "sh")):
+        return [f"{word}es"]
+    if word.endswith("z"):
+        return [f"{word}es", f"{word}zes"]
+    if word.endswith("y"):
+        return [f"{word}s", f"{word.removesuffix('y').removesuffix('e')}ies"]
+    return [f"{word}s", f"{word}es"] if word.endswith("o") else [f"{word}s"]
 
 
 def blocked_phrases(

@@ -9,7 +9,7 @@ import tensorflow as tf
 from seq2seq_ctx.config.decoding import Decoding
 from seq2seq_ctx.decoding.adjustments import NEVER, Adjustments
 from seq2seq_ctx.decoding.blocklist import blocked_phrases, profanity_pattern
-from seq2seq_ctx.text.normalize import fold_case
+from seq2seq_ctx.text.normalize import TOO_LONG, fold_case
 from seq2seq_ctx.text.vocabulary import END, FIRST_WORD, START, UNKNOWN, Vocabulary
 
 # A word this frequent, or more, says nothing about the topic.
@@ -40,7 +40,9 @@ class Constraints:
         if decoding.common_words:
             self._by_word[decoding.common_words :] = -_OUT_OF_REACH
         phrases, patterns = blocked_phrases(decoding.blocked_words, vocabulary)
-        self._pattern = "|".join(patterns + [profanity_pattern()] * decoding.block_profanity)
+        if decoding.block_profanity:
+            patterns.append(profanity_pattern())
+        self._pattern = "|".join([TOO_LONG, *patterns])
         listed = self.blocks(tf.constant([word.spelling for word in vocabulary.words], tf.string))
         unwritten = [START] if decoding.allow_unknown else [START, UNKNOWN]
         self._by_word[[*unwritten, *(np.flatnonzero(listed) + FIRST_WORD)]] = NEVER
@@ -48,8 +50,8 @@ class Constraints:
         self._phrases = [phrase for phrase in phrases if len(phrase) > 1]
 
     def blocks(self, tokens: tf.Tensor) -> tf.Tensor:
-        """Marks the tokens that are profane, or are unknown words of a blocked text."""
-        return tf.strings.regex_full_match(fold_case(tokens), self._pattern) & (tokens != "")
+        """Marks the tokens that are profane, too long, or unknown words of a blocked text."""
+        return tf.strings.regex_full_match(fold_case(tokens), self._pattern)
 
     def bonuses(self, words: tf.Tensor, ages: tf.Tensor, blocked: tf.Tensor) -> tf.Tensor:
         """What a reply gains by first using each of the conversation's [B, S] words.

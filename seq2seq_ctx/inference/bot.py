@@ -1,19 +1,20 @@
 """The Python interface to a trained model or an export."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+import operator
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from seq2seq_ctx.config.decoding import check_preset, reply_signature
-from seq2seq_ctx.corpora.dialogue import act_names, speakers_of
+from seq2seq_ctx.corpora.dialogue import Found, act_names, speakers_of
+from seq2seq_ctx.corpora.records import read_messages
 from seq2seq_ctx.decoding.adjustments import NEVER
 from seq2seq_ctx.errors import ConfigError
-from seq2seq_ctx.inference.batches import BATCH_SIZE, in_batches
+from seq2seq_ctx.inference.batches import Capacity, Columns, in_batches
 from seq2seq_ctx.inference.exported import call
 
-Turns = str | Sequence[str]
-
-_TAG_BATCH = 256
+Message = Mapping[str, Any]  # such as {"role": "user", "content": "Hi."}
+Turns = str | Message | Sequence[str | Message]
 
 
 class Alternative(NamedTuple):
@@ -45,6 +46,7 @@ class Attention(NamedTuple):
 class Functions(Protocol):
     names: tuple[str, ...]
     labels: tuple[str, ...]
+    beam_width: int
 
     def __getitem__(self, signature: str) -> Any: ...
 
@@ -79,60 +81,60 @@ class Bot:
         name = check_preset(decoding or self._decoding)
         inputs: dict[str, list[Any]] = {"dialogue": [_joined(turns) for turns in _many(dialogues)]}
         if name == "sample":
-            inputs["seed"] = [seed] * len(inputs["dialogue"])
+            inputs["seed"] = [_checked_seed(seed)] * len(inputs["dialogue"])
         if act:
             inputs["act"] = [self._checked_act(act)] * len(inputs["dialogue"])
         return [
             Reply(row["reply"].decode(), row["score"], row["act"].decode(), _nbest(row))
-            for row in self._run(reply_signature(name, bool(act)), BATCH_SIZE, **inputs)
+            for row in self._run(reply_signature(name, bool(act)), **inputs)
         ]
 
-    def score(self, turns: Turns, reply: str) -> float:
+    def score(self, turns: Turns, reply: str | Message) -> float:
         """The log-probability of `reply`, in nats."""
         return self.score_batch([turns], [reply])[0]
 
-    def score_batch(self, dialogues: Iterable[Turns], replies: Iterable[str]) -> list[float]:
+    def score_batch(
+        self, dialogues: Iterable[Turns], replies: Iterable[str | Message]
+    ) -> list[float]:
+        """`score` for each pair of a dialogue and its reply."""
         pairs = list(zip(_many(dialogues), _many(replies), strict=True))
         dialogue, reply = [_joined(turns) for turns, _ in pairs], [_utf8(text) for _, text in pairs]
-        return [
-            row["score"] for row in self._run("score", BATCH_SIZE, reply=reply, dialogue=dialogue)
-        ]
+        return [row["score"] for row in self._run("score", reply=reply, dialogue=dialogue)]
 
-    def tag(self, texts: str | Iterable[str]) -> list[Tag]:
+    def tag(self, texts: str | Message | Iterable[str | Message]) -> list[Tag]:
         """The dialogue act of each text."""
-        text = [_utf8(each) for each in ([texts] if isinstance(texts, str) else texts)]
-        return [self._tag(**row) for row in self._run("tag", _TAG_BATCH, text=text)]
+        text = [_utf8(each) for each in ([texts] if isinstance(texts, str | Mapping) else texts)]
+        return [self._tag(**row) for row in self._run("tag", text=text)]
 
-    def tag_conversation(
-        self, turns: Sequence[str], speakers: Sequence[str] | None = None
-    ) -> list[Tag]:
+    def tag_conversation(self, turns: Turns, speakers: Sequence[str] | None = None) -> list[Tag]:
         """The act of each turn, given those before it. By default two speakers take turns."""
         return self.tag_conversations([turns], None if speakers is None else [speakers])[0]
 
     def tag_conversations(
         self,
-        conversations: Sequence[Sequence[str]],
+        conversations: Iterable[Turns],
         speakers: Sequence[Sequence[str]] | None = None,
     ) -> list[list[Tag]]:
+        found = [_read(each) for each in _many(conversations)]
         if speakers is None:
-            speakers = [speakers_of(turns) for turns in conversations]
+            speakers = [speakers_of(each.turns, each.speakers) for each in found]
         # A blank line is no turn, so each is given a name that is not blank.
         dialogue = [
             b"\n".join(
                 b"%d\t%s" % (list(names).index(name), _joined(turn))
-                for name, turn in zip(names, _many(turns), strict=True)
+                for name, turn in zip(names, each.turns, strict=True)
             )
-            for turns, names in zip(conversations, speakers, strict=True)
+            for each, names in zip(found, speakers, strict=True)
         ]
-        rows = self._run("tag_turns", BATCH_SIZE, dialogue=dialogue)
+        rows = self._run("tag_turns", dialogue=dialogue)
         return [
-            [self._tag(**{key: row[key][place] for key in row}) for place in range(len(turns))]
-            for turns, row in zip(conversations, rows, strict=True)
+            [self._tag(**{key: row[key][place] for key in row}) for place in range(len(each.turns))]
+            for each, row in zip(found, rows, strict=True)
         ]
 
-    def attention(self, turns: Turns, reply: str) -> Attention:
+    def attention(self, turns: Turns, reply: str | Message) -> Attention:
         """Where the model looks in the prompt as it writes each token of `reply`."""
-        (row,) = self._run("attention", 1, dialogue=[_joined(turns)], reply=[_utf8(reply)])
+        (row,) = self._run("attention", dialogue=[_joined(turns)], reply=[_utf8(reply)])
         return Attention(
             [token.decode() for token in row["prompt_tokens"]],
             [token.decode() for token in row["reply_tokens"]],
@@ -153,33 +155,51 @@ class Bot:
             raise ConfigError(f"There is no act called {act!r}. Choose from {', '.join(names)}.")
         return act.encode()
 
-    def _run(self, signature: str, batch_size: int, **inputs: list[Any]) -> list[dict[str, Any]]:
+    def _run(self, signature: str, **inputs: list[Any]) -> list[dict[str, Any]]:
         if signature not in self._functions.names:
             raise ConfigError(f"This kind of model has no {signature}.")
-        function, texts = self._functions[signature], next(iter(inputs.values()))
+        function = self._functions[signature]
 
-        def run(rows: list[int]) -> dict[str, list[Any]]:
-            return call(function, {name: [inputs[name][row] for row in rows] for name in inputs})
+        def run(columns: Columns) -> Columns:
+            return {name: array.tolist() for name, array in call(function, columns).items()}
 
-        return in_batches(run, [len(text.rpartition(b"\n")[2]) for text in texts], batch_size)
+        capacity = Capacity.of(signature, self._functions.beam_width)
+        return in_batches(run, signature, inputs, capacity)
 
 
 def _many(items: Iterable[Any]) -> Iterable[Any]:
-    if isinstance(items, str):
-        raise TypeError("Expected a list, but got one string.")
+    if isinstance(items, str | Mapping):
+        raise TypeError(f"Expected a list, but got {items!r:.60}.")
     return items
 
 
-def _utf8(text: str) -> bytes:
-    if not isinstance(text, str):
-        raise TypeError(f"A turn must be a string, but one is {text!r:.60}.")
-    return text.encode(errors="replace")
+def _read(turns: Turns) -> Found:
+    """A lone string or message is one turn. Messages are read as in a file for training."""
+    if isinstance(turns, Mapping):
+        return read_messages(dict(turns))
+    listed: list[Any] = [turns] if isinstance(turns, str) else list(turns)
+    for turn in listed:
+        if not isinstance(turn, str | Mapping):
+            raise TypeError(f"A turn must be a string or a message, but one is {turn!r:.60}.")
+    if all(isinstance(turn, str) for turn in listed):
+        return Found("", listed)
+    return read_messages([turn if isinstance(turn, str) else dict(turn) for turn in listed])
+
+
+def _utf8(turn: str | Message) -> bytes:
+    return " ".join(_read([turn]).turns).encode(errors="replace")
 
 
 def _joined(turns: Turns) -> bytes:
-    """A line break inside a turn must not start another turn. A lone string is one turn."""
-    turns = [turns] if isinstance(turns, str) else turns
-    return b"\n".join(_utf8(turn).replace(b"\n", b" ") for turn in turns)
+    """A line break inside a turn must not start another turn."""
+    lines = (turn.replace("\n", " ") for turn in _read(turns).unanswered)
+    return "\n".join(lines).encode(errors="replace")
+
+
+def _checked_seed(seed: int) -> int:
+    if not -(2**63) <= operator.index(seed) < 2**63:
+        raise ConfigError(f"The seed is {seed}, but must fit in 64 bits.")
+    return seed
 
 
 def _nbest(row: dict[str, Any]) -> tuple[Alternative, ...]:

@@ -1,11 +1,12 @@
 """Writes a model folder's signatures as a SavedModel for TensorFlow Serving."""
 
+import contextlib
 import errno
 import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ from seq2seq_ctx.inference import exported, files, servable
 from seq2seq_ctx.inference.folder import ModelFolder
 from seq2seq_ctx.inference.paths import copy_tree, locate
 from seq2seq_ctx.inference.signatures import Signatures
+
+_INCOMPLETE = "incomplete-"
 
 
 def export(
@@ -33,23 +36,49 @@ def export(
     if (base / "saved_model.pb").exists():
         raise ModelError(f"{base} is one version of an export. Give the folder above it.")
     signatures = Signatures(ModelFolder(model_dir), model_params or {}, decoding, tiled=True)
-    functions = {name: signatures[name].get_concrete_function() for name in signatures.names}
     # Serving loads a numbered folder as soon as it exists, so the number comes last.
-    beside = base if isinstance(base, Path) else Path(tempfile.gettempdir())
-    staging = beside / f"incomplete-{uuid.uuid4().hex}"
     try:
-        tf.saved_model.save(_state_of(signatures, functions), str(staging), functions)
-        manifest = {
-            "format_version": exported.FORMAT_VERSION,
-            "acts": signatures.labels,
-            "decoding": as_dict(signatures.decoding),
-        }
-        files.write_json(staging / exported.MANIFEST, manifest)
-        servable.write_warmup(staging, functions)
-        servable.check(staging)
-        return _publish(staging, base)
+        with _staging(base if isinstance(base, Path) else Path(tempfile.gettempdir())) as staging:
+            _write(signatures, staging)
+            return _publish(staging, base)
+    except (OSError, tf.errors.OpError) as error:
+        cause = getattr(error, "strerror", None) or _system_message(str(error))
+        raise ModelError(f"Cannot write the export to {base}: {cause}.") from error
+
+
+def _write(signatures: Signatures, version: Path) -> None:
+    functions = {name: signatures[name].get_concrete_function() for name in signatures.names}
+    tf.saved_model.save(_state_of(signatures, functions), str(version), functions)
+    manifest = {
+        "format_version": exported.FORMAT_VERSION,
+        "acts": signatures.labels,
+        "decoding": as_dict(signatures.decoding),
+    }
+    files.write_json(version / exported.MANIFEST, manifest)
+    servable.write_warmup(version, functions)
+    servable.check(version)
+
+
+@contextlib.contextmanager
+def _staging(parent: Path) -> Iterator[Path]:
+    """A place to write in, which is locked while in use. Clears those of killed exports."""
+    for leftover in parent.glob(_INCOMPLETE + "[0-9a-f]" * 32):
+        with contextlib.suppress(OSError), files.locked(leftover):
+            shutil.rmtree(leftover)
+    folder = parent / f"{_INCOMPLETE}{uuid.uuid4().hex}"
+    folder.mkdir(parents=True)
+    try:
+        with files.locked(folder):
+            yield folder / "version"
     finally:
-        shutil.rmtree(staging, ignore_errors=True)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _system_message(text: str) -> str:
+    """TensorFlow's errors give an op and a path before the system's own words."""
+    lines = text.strip().splitlines() or [""]
+    line = next((line for line in lines if "; " in line), lines[0])
+    return line.rpartition("; ")[2].partition(" [Op:")[0].strip(" .")
 
 
 def _state_of(signatures: Signatures, functions: Mapping[str, Any]) -> tf.Module:
@@ -68,7 +97,7 @@ def _state_of(signatures: Signatures, functions: Mapping[str, Any]) -> tf.Module
 def _publish(staging: Path, base: Path) -> Path:
     while True:
         version = base / str(max(exported.versions(base), default=0) + 1)
-        if staging.parent != base:  # a bucket cannot rename a folder, so there the graph comes last
+        if not isinstance(base, Path):  # a bucket cannot rename a folder: the graph comes last
             copy_tree(staging, version)
             return version
         try:

@@ -1,19 +1,23 @@
 """Finds and opens exports: numbered SavedModel folders under one base, as TF Serving reads them."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
-import tensorflow_text  # noqa: F401  Registers the normaliser's op.
 from google.protobuf.message import DecodeError
 from tensorflow.core.protobuf import saved_model_pb2
 
-from seq2seq_ctx.errors import ModelError
+from seq2seq_ctx.errors import ModelError, UserError
 from seq2seq_ctx.inference import files
 
 FORMAT_VERSION = 1
 MANIFEST = Path("assets.extra") / "seq2seq_ctx.json"
+
+# Those of a subword model, and of any export of release 0.1.0.
+_TEXT_OPS = re.compile(rb"WordpieceTokenizeWithOffsets|NormalizeUTF8")
 
 
 def versions(base: Path) -> dict[int, Path]:
@@ -31,22 +35,25 @@ def find_version(path: Path) -> Path | None:
 class Export:
     """The signatures of a loaded SavedModel, whose variables live as long as this object."""
 
-    def __init__(self, loaded: Any, labels: Sequence[str]) -> None:
+    def __init__(self, loaded: Any, labels: Sequence[str], beam_width: int) -> None:
         self._loaded = loaded
-        self.signatures = loaded.signatures
+        self.signatures, self.beam_width = loaded.signatures, beam_width
         self.names, self.labels = tuple(loaded.signatures), tuple(labels)
 
     def __getitem__(self, signature: str) -> Any:
         return self.signatures[signature]
 
 
-def call(function: Any, inputs: Mapping[str, list[Any]]) -> dict[str, list[Any]]:
-    """Runs a signature, live or exported, on lists of bytes or integers. Returns lists."""
+def call(function: Any, inputs: Mapping[str, list[Any]]) -> dict[str, np.ndarray]:
+    """Runs a signature, live or exported, on lists of bytes or integers."""
     tensors = {
         name: tf.constant(column, tf.string if isinstance(column[0], bytes) else tf.int64)
         for name, column in inputs.items()
     }
-    return {name: tensor.numpy().tolist() for name, tensor in function(**tensors).items()}
+    try:
+        return {name: tensor.numpy() for name, tensor in function(**tensors).items()}
+    except tf.errors.ResourceExhaustedError as error:
+        raise UserError("Out of memory. Give shorter texts, or keep fewer beams.") from error
 
 
 def read_meta_graph(version: Path) -> Any:
@@ -58,7 +65,10 @@ def open_export(version: Path) -> Export:
     with files.reading(version / MANIFEST):
         manifest = files.read_json(version / MANIFEST)
         files.check_format(version, manifest["format_version"], FORMAT_VERSION)
+        labels, beam_width = manifest["acts"], manifest["decoding"]["beam_search.beam_width"]
     try:
-        return Export(tf.saved_model.load(str(version)), manifest["acts"])
+        if _TEXT_OPS.search((version / "saved_model.pb").read_bytes()):
+            import tensorflow_text  # noqa: F401  Registers them.
+        return Export(tf.saved_model.load(str(version)), labels, max(1, beam_width))
     except (OSError, DecodeError, tf.errors.OpError) as error:
         raise ModelError(f"{version} is damaged: {str(error).splitlines()[0]}") from error

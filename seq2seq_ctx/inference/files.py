@@ -1,6 +1,7 @@
 """Writes that either finish or leave the old file as it was, and named arrays on disk."""
 
 import contextlib
+import fcntl
 import json
 import os
 import zipfile
@@ -26,6 +27,14 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Raises BlockingIOError if another holds the lock, which lasts no longer than its process."""
+    with (folder / ".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
 
 
 def write_text(path: Path, text: str) -> None:

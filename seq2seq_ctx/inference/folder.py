@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -32,7 +33,12 @@ _TENSORFLOW_1 = "is a TensorFlow 1 checkpoint, which cannot be read. Train anew,
 
 
 def named_weights(model: keras.layers.Layer) -> dict[str, keras.Variable]:
-    return {weight.path: weight for weight in model.weights}
+    """By path. Keras lets weights share one, and then the later are numbered from #2."""
+    named, uses = {}, Counter[str]()
+    for weight in model.weights:
+        uses[weight.path] += 1
+        named[weight.path + (f"#{uses[weight.path]}" if uses[weight.path] > 1 else "")] = weight
+    return named
 
 
 def reply_vocabulary(params: ModelConfig, words: Sequence[Word]) -> Vocabulary:

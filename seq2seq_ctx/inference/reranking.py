@@ -3,6 +3,7 @@
 import tensorflow as tf
 
 from seq2seq_ctx.config.decoding import Decoding
+from seq2seq_ctx.decoding.adjustments import NEVER
 from seq2seq_ctx.decoding.search import Hypotheses, best_first, length_penalty
 from seq2seq_ctx.inference.tagging import tag
 from seq2seq_ctx.models.act_classifier import ActClassifier
@@ -36,9 +37,14 @@ def prefer_specific(
 
 def prefer_act(
     found: Hypotheses, texts: tf.Tensor, tagger: ActClassifier, wanted: tf.Tensor
-) -> Hypotheses:
-    """Puts first those of the [B, K] `texts` that the tagger gives the [B] acts wanted."""
+) -> tuple[Hypotheses, tf.Tensor]:
+    """Puts first those of the [B, K] `texts` that the tagger gives the [B] acts wanted.
+
+    Also returns their [B] counts.
+    """
     probabilities = tag(tagger, tf.reshape(texts, [-1]))["probabilities"]
     acts = tf.reshape(tf.argmax(probabilities, 1, tf.int32), [-1, found.scores.shape[1]])
     wrong = (acts != wanted[:, None]) & (wanted != ANY_ACT)[:, None]
-    return best_first(found._replace(scores=found.scores - tf.where(wrong, _WRONG_ACT_COST, 0.0)))
+    right = tf.math.count_nonzero(~wrong & (found.scores > NEVER / 2), axis=1, dtype=tf.int32)
+    scores = found.scores - tf.where(wrong, _WRONG_ACT_COST, 0.0)
+    return best_first(found._replace(scores=scores)), right

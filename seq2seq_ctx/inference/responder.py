@@ -53,13 +53,15 @@ class Responder:
             found = search(*arguments, uniforms)
             if decoding.generic_penalty:
                 found = prefer_specific(found, model, prompts, decoding)
+            rank = decoding.chosen_beam
             if act is not None:
                 texts = model.vocabulary.to_text(found.ids, written)
-                found = prefer_act(found, texts, self.encoders.tagger, prompts.act)
+                found, with_act = prefer_act(found, texts, self.encoders.tagger, prompts.act)
+                rank = tf.where(with_act > 0, tf.minimum(rank, with_act), rank)
                 # An error would also fail the other requests that a server has batched with this.
                 no_such_act = (act != "") & (prompts.act == ANY_ACT)
                 found = found._replace(scores=tf.where(no_such_act[:, None], NEVER, found.scores))
-            outputs = _chosen(found, model.vocabulary.to_text(found.ids, written), decoding)
+            outputs = _chosen(found, model.vocabulary.to_text(found.ids, written), rank)
             if not self.encoders.labels:
                 return outputs | {"act": tf.fill(tf.shape(dialogue), "")}
             return outputs | {"act": tag(self.encoders.tagger, outputs["reply"])["act"]}
@@ -154,10 +156,11 @@ class Responder:
         return Turns(self.generator.vocabulary.encode(tokens)).joined(window, most).ids
 
 
-def _chosen(found: Hypotheses, texts: tf.Tensor, decoding: Decoding) -> Outputs:
+def _chosen(found: Hypotheses, texts: tf.Tensor, rank: tf.Tensor | int) -> Outputs:
+    """Answers with the reply of that rank, counted from 1, or with the last that there is."""
     real = found.scores > NEVER / 2
     texts, log_probs = tf.where(real, texts, ""), tf.where(real, found.log_probs, NEVER)
     last_real = tf.maximum(tf.reduce_sum(tf.cast(real, tf.int32), axis=1) - 1, 0)
-    chosen = tf.minimum(decoding.chosen_beam - 1, last_real)
+    chosen = tf.minimum(rank - 1, last_real)
     text, score = (tf.gather(x, chosen, batch_dims=1) for x in (texts, log_probs))
     return {"reply": text, "score": score, "replies": texts, "scores": log_probs}

@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from seq2seq_ctx.config.decoding import PRESETS, reply_signature, resolve
+from seq2seq_ctx.config.decoding import PRESETS, reply_signature
 from seq2seq_ctx.config.loader import for_inference
 from seq2seq_ctx.errors import ModelError
 from seq2seq_ctx.inference.folder import ModelFolder
@@ -32,10 +32,11 @@ class Signatures:
         """
         self._folder, self._config = folder, folder.read_config()
         params, changes = for_inference(self._config, model_params)
-        self._resolve = lambda preset: resolve(
-            params.decoding, decoding if preset == "default" else preset, changes
+        self._resolve = lambda preset: params.resolve_decoding(
+            decoding if preset == "default" else preset, changes
         )
         self.decoding = self._resolve("default")
+        self.beam_width = self.decoding.width
         self.encoders = folder.load_encoders(params)
         self.labels = self.encoders.labels
         self._replying = {

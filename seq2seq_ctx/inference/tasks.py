@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from seq2seq_ctx.config.components import DecodeText, DumpAttention, DumpBeams
-from seq2seq_ctx.config.decoding import resolve
 from seq2seq_ctx.config.loader import for_inference
 from seq2seq_ctx.corpora.token_files import MARKERS, lines_of, postprocess
 from seq2seq_ctx.errors import ConfigError, DataError
@@ -39,7 +38,7 @@ def open_translator(
         params = dataclasses.replace(params, source_delimiter=delimiter)
     return Translator(
         folder.load_generator(ContextEncoders(params), checkpoint_path),
-        resolve(params.decoding, preset, decoding_params),
+        params.resolve_decoding(preset, decoding_params),
         attention=any(isinstance(t, DumpAttention) or getattr(t, "unk_replace", 0) for t in tasks),
         beams=any(isinstance(task, DumpBeams) for task in tasks),
         tiles=Tiles(),

@@ -1,6 +1,5 @@
 """Decodes tokenised lines with one of tf-seq2seq's models, and keeps what its tasks look at."""
 
-import functools
 import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -12,7 +11,7 @@ from seq2seq_ctx.config.decoding import Decoding
 from seq2seq_ctx.decoding.sampling import uniforms_for
 from seq2seq_ctx.decoding.search import search, trace
 from seq2seq_ctx.errors import ConfigError
-from seq2seq_ctx.inference.batches import BATCH_SIZE, in_batches
+from seq2seq_ctx.inference.batches import BATCH_SIZE, Capacity, Columns, in_batches
 from seq2seq_ctx.inference.responder import Responder
 from seq2seq_ctx.layers.execution import Execution
 from seq2seq_ctx.layers.tiles import Tiles
@@ -69,15 +68,13 @@ class Translator:
 
     def __call__(self, lines: Iterable[str], batch_size: int = BATCH_SIZE) -> Iterator[Translation]:
         """In order, although lines of like length are decoded together."""
-        remaining = (line.replace("\n", " ") for line in lines)
+        remaining = (line.replace("\n", " ").encode() for line in lines)
         while block := list(itertools.islice(remaining, _SORTED_TOGETHER)):
-            rows = in_batches(
-                functools.partial(self._decode, block), [*map(len, block)], batch_size
-            )
+            rows = in_batches(self._decode, "nbest", {"dialogue": block}, Capacity(batch_size))
             yield from map(self._unpack, rows)
 
-    def _decode(self, lines: list[str], rows: list[int]) -> dict[str, Any]:
-        outputs = self._run(tf.constant([lines[row] for row in rows]))
+    def _decode(self, inputs: Columns) -> dict[str, Any]:
+        outputs = self._run(tf.constant(inputs["dialogue"]))
         return {name: column.numpy() for name, column in outputs.items()}
 
     def _unpack(self, row: dict[str, Any]) -> Translation:

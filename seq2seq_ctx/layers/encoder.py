@@ -10,8 +10,6 @@ from seq2seq_ctx.config.network import CellConfig
 from seq2seq_ctx.layers.backprop import unroll_lstm
 from seq2seq_ctx.layers.basic import Dropout
 from seq2seq_ctx.layers.cells import Carried, Cells
-from seq2seq_ctx.layers.cudnn import stock_lstm
-from seq2seq_ctx.layers.execution import current
 from seq2seq_ctx.layers.recurrence import State, unroll
 
 
@@ -43,9 +41,6 @@ class RecurrentEncoder(keras.layers.Layer):
         self.final_sizes = [config.num_units] * sum(
             len(cells.carried_sizes if whole_state else cells.kernels) for cells in every
         )
-        on_cudnn = current().gpu and config.cell == "LSTMCell" and not current().fixed_shapes
-        shapes = {kernels[0].shape for cells in every for kernels in cells.kernels}
-        self._stock = {str(shape): stock_lstm(shape) for shape in shapes if on_cudnn}
         self.built = True
 
     def encode(self, embedded: tf.Tensor, lengths: tf.Tensor, dropout: Dropout) -> Encoded:
@@ -74,10 +69,6 @@ class RecurrentEncoder(keras.layers.Layer):
 
         def run(index: int, inputs: tf.Tensor) -> tf.Tensor:
             layer = cells.layer(index)
-            if stock := self._stock.get(str(layer.kernels[0][0].shape)):
-                outputs, final = stock(layer.kernels[0][0], inputs, lengths)
-                finals.extend(final if self._whole_state else final[-1:])
-                return outputs
             first = State(layer.zeros(tf.size(lengths)), tf.zeros([tf.size(lengths), 0]))
             if dropout.training and layer.is_one_lstm and not self._whole_state:
                 outputs, _, *carried = unroll_lstm(layer, inputs, first)

@@ -1,21 +1,26 @@
 """TensorFlow Serving's predict, status and metadata routes, answered from an export."""
 
+import asyncio
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
 import tensorflow as tf
 from aiohttp import web
 from google.protobuf.json_format import MessageToDict
 
 from seq2seq_ctx.errors import ModelError
 from seq2seq_ctx.inference import exported
-from seq2seq_ctx.serving.batcher import Batcher
-from seq2seq_ctx.serving.protocol import Columns, RestError, format_response, parse_request
+from seq2seq_ctx.inference.batches import Columns
+from seq2seq_ctx.serving.protocol import RestError, format_response, parse_request
+from seq2seq_ctx.serving.scheduler import Scheduler
 
 _ROUTE = re.compile(
     r"/v1/models/(?P<name>[^/:]+)(?:/versions/(?P<version>[0-9]{1,18})|/labels/(?P<label>[^/:]+))?"
     r"(?P<action>|/metadata|:predict)"
 )
+_SENT_AT_ONCE = 1 << 16  # characters
 
 
 class LocalModel:
@@ -42,11 +47,11 @@ class LocalModel:
             )
             for signature, definition in exported.read_meta_graph(path).signature_def.items()
         }
-        self._batcher = Batcher(self._run)
+        self._scheduler = Scheduler(self._run, self._export.beam_width)
         for signature, types in self._types.items():
             self._run(signature, {name: [kind()] for name, kind in types.items()})
 
-    async def handle(self, request: web.Request) -> web.Response:
+    async def handle(self, request: web.Request) -> web.StreamResponse:
         route = _ROUTE.fullmatch(request.path)
         if not route or request.method != ("POST" if route["action"] == ":predict" else "GET"):
             raise RestError(f"Malformed request: {request.method} {request.path}")
@@ -59,8 +64,8 @@ class LocalModel:
         version = str(self._version)
         if route["action"] == ":predict":
             signature, inputs, by_row = parse_request(await request.read(), self._types)
-            outputs = await self._batcher.predict(signature, inputs)
-            return web.json_response(format_response(outputs, by_row))
+            rows = await self._scheduler.predict(signature, inputs)
+            return await _sent(request, format_response(rows, by_row))
         if route["action"] == "/metadata":
             spec = {"name": self._name, "signature_name": "", "version": version}
             metadata = {"signature_def": {"signature_def": self._definitions}}
@@ -69,5 +74,20 @@ class LocalModel:
         status = {"version": version, "state": "AVAILABLE", "status": healthy}
         return web.json_response({"model_version_status": [status]})
 
-    def _run(self, signature: str, inputs: Columns) -> Columns:
+    def _run(self, signature: str, inputs: Columns) -> dict[str, np.ndarray]:
         return exported.call(self._export[signature], inputs)
+
+
+async def _sent(request: web.Request, pieces: Iterable[str]) -> web.StreamResponse:
+    """A long answer goes out as it is written, and other clients are served in between."""
+    stream, text = web.StreamResponse(headers={"Content-Type": "application/json"}), ""
+    for piece in pieces:
+        if len(text := text + piece) > _SENT_AT_ONCE:
+            await stream.prepare(request)
+            await stream.write(text.encode())
+            await asyncio.sleep(0)
+            text = ""
+    if not stream.prepared:
+        return web.json_response(text=text)
+    await stream.write_eof(text.encode())
+    return stream

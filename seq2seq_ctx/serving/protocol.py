@@ -2,15 +2,19 @@
 
 import base64
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
+
+import numpy as np
+
+from seq2seq_ctx.inference.batches import Columns
 
 MAX_BODY_BYTES = 1 << 20
 MAX_ROWS = 256
 MAX_TURNS = 1000
 MAX_REPLY_BYTES = 4000  # scoring takes one decoder step for each token of a given reply
 
-Columns = dict[str, list[Any]]
+Row = Mapping[str, np.ndarray]  # one row of each output
 InputTypes = Mapping[str, type]  # bytes or int, by the input's name
 
 
@@ -48,13 +52,37 @@ def parse_request(body: bytes, signatures: Mapping[str, InputTypes]) -> Request:
     return Request(name, _checked(columns, types), by_row)
 
 
-def format_response(outputs: Columns, by_row: bool) -> dict[str, Any]:
-    """Every signature has several outputs, so none loses its name as a single one would."""
-    columns = {name: _decoded(column) for name, column in outputs.items()}
-    if not by_row:
-        return {"outputs": columns}
-    rows = zip(*columns.values(), strict=True)
-    return {"predictions": [dict(zip(columns, row, strict=True)) for row in rows]}
+def format_response(rows: Sequence[Row], by_row: bool) -> Iterator[str]:
+    """The JSON, a row at a time, with each output padded to its widest row.
+
+    As in Serving, a signature's only output loses its name.
+    """
+    shapes = {name: np.max([row[name].shape for row in rows], axis=0) for name in rows[0]}
+
+    def listed(names: list[str]) -> Iterator[str]:
+        for number, row in enumerate(rows):
+            values = {name: _padded(row[name], shapes[name]).tolist() for name in names}
+            value = values if len(names) > 1 else values[names[0]]
+            yield (", " if number else "[") + json.dumps(value, default=bytes.decode)
+        yield "]"
+
+    yield '{"predictions": ' if by_row else '{"outputs": '
+    if by_row or len(shapes) == 1:
+        yield from listed(list(shapes))
+    else:
+        for number, name in enumerate(shapes):
+            yield (", " if number else "{") + f"{json.dumps(name)}: "
+            yield from listed([name])
+        yield "}"
+    yield "}"
+
+
+def _padded(values: np.ndarray, shape: np.ndarray) -> np.ndarray:
+    if values.shape == tuple(shape):
+        return values
+    padded = np.full(shape, b"" if values.dtype == object else 0, values.dtype)
+    padded[tuple(map(slice, values.shape))] = values
+    return padded
 
 
 def _is_base64(value: Any) -> bool:
@@ -123,9 +151,3 @@ def _text(name: str, value: Any) -> bytes:
     if name == "reply" and len(text) > MAX_REPLY_BYTES:
         raise RestError(f"A reply has {len(text)} bytes; the limit is {MAX_REPLY_BYTES}")
     return text
-
-
-def _decoded(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_decoded(item) for item in value]
-    return value.decode() if isinstance(value, bytes) else value

@@ -15,7 +15,7 @@ class RemoteModel:
     def __init__(self, backend: str, name: str) -> None:
         self._backend, self._name = backend.rstrip("/"), name
 
-    async def handle(self, request: web.Request) -> web.Response:
+    async def handle(self, request: web.Request) -> web.StreamResponse:
         route = re.fullmatch(
             rf"/v1/models/{re.escape(self._name)}(|/metadata|:predict)", request.path
         )

@@ -1,9 +1,12 @@
 """The normaliser and tokeniser, and the way back from tokens to ordinary text."""
 
 import tensorflow as tf
-import tensorflow_text as tf_text
+
+from seq2seq_ctx.text.nfkc import nfkc
 
 JOINER = "##"  # starts a piece that goes on from another; no token can start so
+MAX_TOKEN_BYTES = 1000
+TOO_LONG = "<long>"  # stands for a longer token; no token can be spelled so
 
 _WORD = r"[\pL\pN][\pL\pN\pM\x{200C}\x{200D}]*"
 _FLAG = r"[\x{1F1E6}-\x{1F1FF}]{2}"
@@ -35,7 +38,13 @@ def tokenize(texts: tf.Tensor) -> tf.RaggedTensor:
 
     "Don't!" gives "Don", "'t" and "!". Bytes that are not UTF-8 become U+FFFD.
     """
-    return split_at(_rewrite(tf_text.normalize_utf8(valid_utf8(texts), "NFKC"), _TOKENIZING), "")
+    return split_at(_rewrite(nfkc(texts), _TOKENIZING), "")
+
+
+def limited(tokens: tf.RaggedTensor) -> tf.RaggedTensor:
+    """Puts TOO_LONG, which is never learned or copied, in place of each token past the limit."""
+    fits = tf.strings.length(tokens.values) <= MAX_TOKEN_BYTES
+    return tokens.with_values(tf.where(fits, tokens.values, TOO_LONG))
 
 
 def valid_utf8(texts: tf.Tensor) -> tf.Tensor:

@@ -1,14 +1,15 @@
-"""A vocabulary of word pieces, for languages where whole words are too many or too long."""
+"""A vocabulary of word pieces, for languages where whole words are too many or too long.
+
+Nothing else needs tensorflow-text, so it is imported only when pieces are used.
+"""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 
 import tensorflow as tf
-import tensorflow_text as tf_text
-from tensorflow_text.tools.wordpiece_vocab import wordpiece_tokenizer_learner_lib as learner
 
-from seq2seq_ctx.text.normalize import JOINER, fold_case
+from seq2seq_ctx.text.normalize import JOINER, fold_case, limited
 from seq2seq_ctx.text.vocabulary import Vocabulary, Word
 
 _LONGEST = 24  # characters of a word that the learner sees at once; Chinese has no spaces
@@ -18,6 +19,8 @@ class SubwordVocabulary(Vocabulary):
     """A piece that goes on from another starts with JOINER. Only whole words keep a capital."""
 
     def __init__(self, words: Sequence[Word]) -> None:
+        import tensorflow_text as tf_text
+
         super().__init__(words)
         pieces = fold_case(tf.constant([word.spelling for word in words], tf.string))
         # The tokeniser needs a table of its own, with 64-bit ids and -1 for a miss.
@@ -36,7 +39,7 @@ class SubwordVocabulary(Vocabulary):
 
     def split(self, tokens: tf.RaggedTensor) -> tf.RaggedTensor:
         pieces = self._tokenizer.tokenize(fold_case(tokens.values))
-        return tokens.with_values(pieces).merge_dims(1, 2)
+        return limited(tokens.with_values(pieces).merge_dims(1, 2))
 
 
 def learn_pieces(words: Sequence[Word], most: int, keep_whole: str) -> list[Word]:
@@ -44,6 +47,8 @@ def learn_pieces(words: Sequence[Word], most: int, keep_whole: str) -> list[Word
 
     Words that match the pattern `keep_whole` are never split, so that they can still be blocked.
     """
+    from tensorflow_text.tools.wordpiece_vocab import wordpiece_tokenizer_learner_lib as learner
+
     folded = [w.decode() for w in fold_case(tf.constant([w.spelling for w in words])).numpy()]
     counts: Counter[str] = Counter()
     for form, word in zip(folded, words, strict=True):
@@ -67,7 +72,8 @@ def learn_pieces(words: Sequence[Word], most: int, keep_whole: str) -> list[Word
     )
     for pieces, word in zip(split.to_list(), words, strict=True):
         for piece in pieces:
-            frequencies[piece.decode()] += word.frequency
+            if (spelling := piece.decode()) in frequencies:  # and is not TOO_LONG
+                frequencies[spelling] += word.frequency
     spellings = dict(zip(folded, (word.spelling for word in words), strict=True))
     ranked = sorted(frequencies, key=lambda piece: (-frequencies[piece], piece))
     return [Word(spellings.get(piece, piece), frequencies[piece]) for piece in ranked]

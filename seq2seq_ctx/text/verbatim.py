@@ -27,6 +27,9 @@ class VerbatimVocabulary(Vocabulary):
         pieces = split_at(valid_utf8(texts), self.delimiter)
         return tf.ragged.boolean_mask(pieces, pieces.with_values(pieces.values != ""))
 
+    def split(self, tokens: tf.RaggedTensor) -> tf.RaggedTensor:
+        return tokens
+
     def to_text(self, ids: tf.Tensor, outsiders: tf.Tensor | None = None) -> tf.Tensor:
         tokens = tf.gather(self._names, ids)
         later = tf.range(tf.shape(ids)[2]) > 0

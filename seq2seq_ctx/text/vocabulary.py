@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from seq2seq_ctx.text.normalize import detokenize, fold_case, tokenize
+from seq2seq_ctx.text.normalize import MAX_TOKEN_BYTES, detokenize, fold_case, limited, tokenize
 
 END, START, UNKNOWN = range(3)
 FIRST_WORD = 3
@@ -20,10 +20,11 @@ class Word(NamedTuple):
     frequency: int
 
 
-def count_words(batches: Iterable[tf.Tensor], most: int) -> list[Word]:
+def count_words(batches: Iterable[tf.Tensor], most: int, whole: bool = True) -> list[Word]:
     """Returns the `most` commonest words in batches of texts, commonest first.
 
-    A word is spelled as it most often is inside a sentence, where a capital is its own.
+    A word is spelled as it most often is inside a sentence, where a capital is its own. One past
+    the limit on a token is left out, if the words are to be used `whole`.
     """
     totals: Counter[bytes] = Counter()
     inside: Counter[bytes] = Counter()
@@ -35,7 +36,8 @@ def count_words(batches: Iterable[tf.Tensor], most: int) -> list[Word]:
         totals.update(_counts(tokens.values))
         inside.update(_counts(tokens.values[follows_word]))
 
-    forms = sorted(totals, key=lambda form: (-inside[form], form))
+    forms = [form for form in totals if len(form) <= MAX_TOKEN_BYTES or not whole]
+    forms.sort(key=lambda form: (-inside[form], form))
     frequencies: Counter[bytes] = Counter()
     spellings: dict[bytes, bytes] = {}
     for form, folded in zip(forms, fold_case(tf.constant(forms, tf.string)).numpy(), strict=True):
@@ -87,7 +89,7 @@ class Vocabulary:
 
     def split(self, tokens: tf.RaggedTensor) -> tf.RaggedTensor:
         """[N, tokens] words as the units that have ids, which here are the words themselves."""
-        return tokens
+        return limited(tokens)
 
     def encode(self, tokens: tf.RaggedTensor) -> tf.RaggedTensor:
         return tokens.with_values(self.table.lookup(self.key(tokens.values)))

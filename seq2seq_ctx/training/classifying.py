@@ -1,5 +1,7 @@
 """Puts a classifier in a model folder, by training one or by copying one."""
 
+import dataclasses
+
 import keras
 import numpy as np
 
@@ -46,7 +48,8 @@ def _copy(source: ModelFolder, folder: ModelFolder, config: Config, frozen: bool
                 "Choose another --output_dir."
             )
         return
-    folder.write_config(config)
+    params = dataclasses.replace(config.params, classifier=classifier.config)
+    folder.write_config(dataclasses.replace(config, params=params))
     folder.write_words(CLASSIFIER, classifier.vocabulary.words)
     folder.save_weights(classifier)
     summary = source.read_summary()
@@ -71,7 +74,6 @@ def _train(
     devices: Devices,
 ) -> None:
     settings, labels = config.params.classifier, _labels(config, splits)
-    folder.write_config(config)
     if not folder.has_begun(CLASSIFIER):
         folder.write_words(CLASSIFIER, count_words(splits["train"].texts(), settings.vocab_size))
     vocabulary = Vocabulary(folder.read_words(CLASSIFIER))

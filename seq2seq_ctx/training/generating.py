@@ -35,7 +35,7 @@ def checked_data(folder: ModelFolder, config: Config) -> dict[str, Dialogues]:
 def learn_words(params: ModelConfig, train: Dialogues) -> list[Word]:
     if not params.subwords:
         return count_words(train.texts(), params.vocab_size)
-    words = count_words(train.texts(), _WORDS_TO_SPLIT)
+    words = count_words(train.texts(), _WORDS_TO_SPLIT, whole=False)
     return learn_pieces(words, params.vocab_size, keep_whole=profanity_pattern())
 
 
@@ -57,10 +57,12 @@ def train(
     vocabulary = reply_vocabulary(config.params, folder.read_words(GENERATOR))
     if config.dialogues:
         config = _with_fitting_lengths(config, splits["train"], vocabulary)
-    folder.write_config(config)
+    # The classifier is done, so the folder goes on recording the settings that it really had.
+    params = dataclasses.replace(config.params, classifier=folder.read_config().params.classifier)
+    config = dataclasses.replace(config, params=params)
 
     with tf.device("CPU"):  # they run in the input pipeline
-        encoders = folder.load_encoders()
+        encoders = folder.load_encoders(params)
     keras.utils.set_random_seed(config.tf_random_seed)
     with devices.scope():
         model = Seq2Seq(encoders, vocabulary)
@@ -82,15 +84,12 @@ def _first_words(params: ModelConfig, train: Dialogues, trained: Seq2Seq | None)
 def _with_fitting_lengths(config: Config, train: Dialogues, vocabulary: Vocabulary) -> Config:
     """The default decoding's limits suit film dialogue. Widens them to hold a user's replies."""
     given, default = config.params.decoding, Decoding()
-    if (given.min_length, given.max_length) != (default.min_length, default.max_length):
-        return config
     lengths = vocabulary.tokens(train.sample(_LENGTH_SAMPLE)[:, 1:].values).row_lengths()
     short, long = np.percentile(lengths, [10, 90]).astype(int).tolist()
-    decoding = dataclasses.replace(
-        given,
-        min_length=max(1, min(default.min_length, short)),
-        max_length=max(default.max_length, min(long + 2, config.params.target_max_len)),
-        # Most words of a subword vocabulary need one of its rarer pieces.
-        common_words=0 if config.params.subwords else given.common_words,
-    )
+    least, most = given.min_length, given.max_length
+    if least == default.min_length:
+        least = max(1, min(least, short))
+    if most == default.max_length:
+        most = max(most, min(long + 2, config.params.target_max_len))
+    decoding = dataclasses.replace(given, min_length=least, max_length=most)
     return dataclasses.replace(config, params=dataclasses.replace(config.params, decoding=decoding))

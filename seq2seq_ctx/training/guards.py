@@ -1,7 +1,6 @@
 """Keeps a run from harming, or being misled by, what a model folder already holds."""
 
 import contextlib
-import fcntl
 import logging
 import tempfile
 from collections.abc import Iterator
@@ -20,14 +19,14 @@ _log = logging.getLogger(__name__)
 
 @contextlib.contextmanager
 def sole_trainer(folder: ModelFolder) -> Iterator[None]:
-    """The system frees the lock however the process ends. A bucket has no locks."""
+    """A bucket has no locks."""
     if not isinstance(folder.path, Path):
         yield
         return
     folder.path.mkdir(parents=True, exist_ok=True)
-    with (folder.path / ".lock").open("w") as lock:
+    with contextlib.ExitStack() as held:
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            held.enter_context(files.locked(folder.path))
         except BlockingIOError:
             raise ModelError(f"Another run is training in {folder.path}.") from None
         yield

@@ -73,7 +73,10 @@ def _profiler(
 def _sampler(
     hook: components.TrainSampleHook, model: Seq2Seq, folder: ModelFolder, train: Dialogues
 ) -> Watcher:
-    translate, last = Translator(model, model.config.decoding), time.monotonic()
+    translate, last = (
+        Translator(model, model.config.resolve_decoding("default", {})),
+        time.monotonic(),
+    )
 
     def watch(step: int) -> None:
         nonlocal last

@@ -9,6 +9,7 @@ import tensorflow as tf
 from tqdm import tqdm
 
 _ENOUGH_STEPS, _MOST_EPOCHS = 600, 100
+_EVALUATION_STEPS = 1000
 
 
 class Budget(NamedTuple):
@@ -57,6 +58,20 @@ class Progress:
         shares += [self.seconds / 60 / budget.minutes] if budget.minutes else []
         enough = min(self.epochs / 2, max(self.step / _ENOUGH_STEPS, self.epochs / _MOST_EPOCHS))
         return max(shares, default=self.epochs / budget.epochs if budget.epochs else enough)
+
+    def evaluation_due(self, budget: Budget, every: int | None) -> bool:
+        """With no interval given, a corpus that takes under 1,000 steps is evaluated more often.
+
+        That is after each tenth of the budget, though no sooner than a quarter of an epoch.
+        """
+        if every or self.step >= _EVALUATION_STEPS * self.epochs:
+            return self.step % (every or _EVALUATION_STEPS) == 0
+        point = self.curve[-1] if self.curve else {}
+        last = Progress(**{key: point.get(key, 0) for key in ("step", "epochs", "seconds")})
+        return self.step - last.step >= _EVALUATION_STEPS or (
+            int(10 * self.share_of(budget)) > int(10 * last.share_of(budget))
+            and self.epochs - last.epochs >= 0.25
+        )
 
     def best(self) -> dict[str, Any]:
         return min(self.curve, key=lambda point: point["dev_loss"])

@@ -50,6 +50,7 @@ class Trainer:
         if self.progress.finished(budget, self._config.early_stopping_patience):
             _log.info("The %s has already finished training.", self._task.model.name)
             return
+        self._folder.write_config(self._config)
         if not self._checkpoint.exists():
             self._save()  # weights with no checkpoint would pass for a finished model
         task, share = self._task, self.progress.share_of(budget)
@@ -82,8 +83,8 @@ class Trainer:
             scalars = {"loss": loss / int(units), "learning_rate": rate, "gradient_norm": norm}
             monitor.stepped(progress, share, scalars)
             self._tell(step)
-            on_the_way = config.schedule != "train" and step % config.eval_every_n_steps == 0
-            if evaluating := share >= 1 or on_the_way:
+            on_the_way = progress.evaluation_due(budget, config.eval_every_n_steps)
+            if evaluating := share >= 1 or (on_the_way and config.schedule != "train"):
                 monitor.evaluated(self._evaluate())
             every = config.save_checkpoints_steps
             due = (

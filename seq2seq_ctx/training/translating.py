@@ -44,15 +44,15 @@ def train(folder: ModelFolder, config: Config, devices: Devices) -> None:
     with devices.scope():
         model = Seq2Seq(encoders, *sides)
 
-    guards.record_data(folder, GENERATOR, splits["train"].digest)
-    folder.write_config(config)
-    for part, listed in words.items():
-        folder.write_words(part, listed)
-    options = {
-        "model_class": config.typed["model"],
-        "model_params": config.typed.get("model_params"),
-    }
-    files.write_json(folder.path / "train_options.json", options)
+    if not folder.has_begun(GENERATOR):
+        guards.record_data(folder, GENERATOR, splits["train"].digest)
+        for part, listed in words.items():
+            folder.write_words(part, listed)
+        typed = {
+            "model_class": config.typed["model"],
+            "model_params": config.typed.get("model_params"),
+        }
+        files.write_json(folder.path / "train_options.json", typed)
 
     task = tasks.reply_task(model, encoders, splits, config, devices)
     epochs = config.train_epochs or config.train_pipeline.num_epochs or math.inf
@@ -91,7 +91,7 @@ def _with_metrics(
     pairs = dev.first(dev.size).to_list() if specs else []
     delimiter = config.dev_pipeline.target_delimiter
     targets = [split_tokens(target.decode(), delimiter) for _, target in pairs]
-    translate = Translator(model, config.params.decoding)
+    translate = Translator(model, config.params.resolve_decoding("default", {}))
 
     def evaluate() -> dict[str, Any]:
         figures = likelihood()

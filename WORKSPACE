@@ -1,1 +1,0 @@
-workspace(name = "seq2seq_ctx")

@@ -8,7 +8,9 @@ load("@rules_python//python:defs.bzl", "py_binary", "py_library", "py_test")
 py_library(
     name = "base",
     srcs = [
+        "seq2seq_ctx/backends.py",
         "seq2seq_ctx/errors.py",
+        "seq2seq_ctx/examples.py",
         "seq2seq_ctx/runtime.py",
     ],
 )
@@ -33,7 +35,6 @@ py_library(
     deps = [
         ":base",
         ":config",
-        ":corpora",
     ],
 )
 
@@ -55,7 +56,15 @@ py_library(
     deps = [
         ":base",
         ":config",
-        ":text",
+    ],
+)
+
+py_library(
+    name = "kernels",
+    srcs = glob(["seq2seq_ctx/kernels/*.py"]),
+    deps = [
+        ":config",
+        ":layers",
     ],
 )
 
@@ -66,6 +75,17 @@ py_library(
         ":base",
         ":config",
         ":layers",
+    ],
+)
+
+py_library(
+    name = "assembly",
+    srcs = glob(["seq2seq_ctx/assembly/*.py"]),
+    deps = [
+        ":base",
+        ":config",
+        ":layers",
+        ":models",
         ":text",
     ],
 )
@@ -83,16 +103,30 @@ py_library(
 )
 
 py_library(
+    name = "storage",
+    srcs = glob(["seq2seq_ctx/storage/*.py"]),
+    deps = [
+        ":assembly",
+        ":base",
+        ":config",
+        ":text",
+    ],
+)
+
+py_library(
     name = "inference",
     srcs = glob(["seq2seq_ctx/inference/*.py"]),
     data = glob(["seq2seq_ctx/inference/*.txt"]),
     deps = [
+        ":assembly",
         ":base",
         ":config",
         ":corpora",
+        ":data",
         ":decoding",
+        ":kernels",
         ":layers",
-        ":models",
+        ":storage",
         ":text",
     ],
 )
@@ -105,12 +139,14 @@ py_library(
         "seq2seq_ctx/evaluation/*.json",
     ]),
     deps = [
+        ":assembly",
         ":base",
         ":config",
-        ":corpora",
         ":data",
         ":inference",
+        ":layers",
         ":models",
+        ":storage",
         ":text",
     ],
 )
@@ -119,15 +155,17 @@ py_library(
     name = "training",
     srcs = glob(["seq2seq_ctx/training/*.py"]),
     deps = [
+        ":assembly",
         ":base",
         ":config",
         ":corpora",
         ":data",
         ":decoding",
         ":evaluation",
-        ":inference",
+        ":kernels",
         ":layers",
         ":models",
+        ":storage",
         ":text",
     ],
 )
@@ -139,6 +177,45 @@ py_library(
     deps = [
         ":base",
         ":inference",
+        ":storage",
+    ],
+)
+
+py_library(
+    name = "compat",
+    srcs = glob(["seq2seq_ctx/compat/*.py"]),
+    data = glob(["seq2seq_ctx/compat/*.html"]),
+    deps = [
+        ":assembly",
+        ":base",
+        ":config",
+        ":corpora",
+        ":data",
+        ":decoding",
+        ":inference",
+        ":kernels",
+        ":storage",
+        ":text",
+        ":training",
+    ],
+)
+
+py_library(
+    name = "api",
+    srcs = [
+        "seq2seq_ctx/__init__.py",
+        "seq2seq_ctx/api.py",
+    ],
+    deps = [
+        ":assembly",
+        ":base",
+        ":compat",
+        ":config",
+        ":evaluation",
+        ":inference",
+        ":layers",
+        ":storage",
+        ":training",
     ],
 )
 
@@ -146,28 +223,24 @@ py_library(
     name = "cli",
     srcs = glob(["seq2seq_ctx/cli/*.py"]),
     deps = [
+        ":api",
         ":base",
+        ":compat",
         ":config",
         ":corpora",
-        ":data",
         ":evaluation",
         ":inference",
         ":serving",
+        ":storage",
         ":training",
     ],
-)
-
-py_library(
-    name = "package",
-    srcs = ["seq2seq_ctx/__init__.py"],
-    deps = [":cli"],
 )
 
 py_binary(
     name = "seq2seq-ctx",
     srcs = ["seq2seq_ctx/__main__.py"],
     main = "seq2seq_ctx/__main__.py",
-    deps = [":package"],
+    deps = [":cli"],
 )
 
 [
@@ -178,8 +251,11 @@ py_binary(
         args = [path],
         data = [
             "BUILD",
+            "README.md",
             "pyproject.toml",
+            "setup.py",
         ] + glob([
+            "benchmarks/*.py",
             "bin/**",
             "docs/*.md",
             "example_configs/*",
@@ -188,7 +264,7 @@ py_binary(
         ]),
         legacy_create_init = False,
         main = "tests/run_pytest.py",
-        deps = [":package"],
+        deps = [":cli"],
     )
     for path in glob(["tests/test_*.py"])
 ]

@@ -5,13 +5,13 @@ DATA_FLAGS := $(if $(MANUAL_DIR),--manual_dir "$(MANUAL_DIR)")
 IN_PARALLEL := --numprocesses 2 --dist loadgroup
 TRAIN := $(BIN)/seq2seq-ctx train $(DATA_FLAGS) --early_stopping_patience 0 --config_paths=example_configs
 
-.PHONY: install demo lint test test-tf220 reproduce bench
+.PHONY: install demo lint test test-colab reproduce bench
 
 install: $(VENV)/installed
 
 $(VENV)/installed: setup.py
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --editable ".[dev]" $(PINS)
+	$(BIN)/pip install --quiet --editable ".[dev]"
 	touch $@
 
 demo: install
@@ -28,11 +28,20 @@ lint: install
 test: lint
 	$(BIN)/pytest $(IN_PARALLEL)
 
-# The same suite under Colab's TensorFlow and Keras, which also runs an export made by the newest.
-test-tf220: install
-	$(MAKE) install VENV=.venv-tf220 PINS="'tensorflow==2.20.*' 'keras==3.13.*'"
-	.venv-tf220/bin/pytest $(IN_PARALLEL)
-	SERVING_PYTHON=.venv-tf220/bin/python $(BIN)/pytest tests/test_export.py
+# The packages of Colab's two images, and the TensorFlow of the newest TensorFlow Serving.
+COLAB_PYTHON ?= python3.13
+PACKAGES_tpu := keras==3.13.2 jax==0.11.2 protobuf==7.36.2 numpy==2.1.3 tensorflow-datasets==4.9.10
+PACKAGES_gpu := keras==3.13.2 jax==0.11.1 protobuf==6.33.6 tensorflow==2.21.0 tensorflow-text==2.21.1
+PACKAGES_serving := tensorflow==2.20.0
+
+test-colab: install fresh-tpu fresh-gpu fresh-serving
+	.venv-tpu/bin/python tests/colab_kernel.py tpu install
+	.venv-gpu/bin/python tests/colab_kernel.py gpu install
+	SERVING_PYTHON=.venv-serving/bin/python $(BIN)/pytest tests/test_export.py -k "session or awkward"
+
+fresh-%:
+	$(COLAB_PYTHON) -m venv --clear .venv-$*
+	.venv-$*/bin/pip install --quiet $(PACKAGES_$*)
 
 # The paper's experiment, and css_plus. The models share a seed, so they see the same replies for
 # the same number of steps. Run it again after an interruption and it carries on.
@@ -49,5 +58,7 @@ bench: install
 	$(BIN)/python benchmarks/interfaces.py runs/css "$(or $(MANUAL_DIR),$(error Set MANUAL_DIR))"
 	$(BIN)/python benchmarks/reply.py runs/css "$(MANUAL_DIR)"
 	TF_NUM_INTRAOP_THREADS=0 $(BIN)/python benchmarks/reply.py runs/css "$(MANUAL_DIR)"
+	$(BIN)/python benchmarks/kernels.py training runs/css "$(MANUAL_DIR)"
+	$(BIN)/python benchmarks/kernels.py replying runs/css "$(MANUAL_DIR)"
 	$(BIN)/seq2seq-ctx export --model_dir runs/css --export_dir runs/bench_export
 	$(BIN)/python benchmarks/serve.py runs/bench_export "$(MANUAL_DIR)"

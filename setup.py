@@ -16,6 +16,8 @@ setup(
     install_requires=[
         "absl-py",
         "aiohttp>=3.10",
+        "cloudpickle",
+        "etils[epath]>=1.13",
         "importlib_resources",  # tensorflow-datasets needs it for checksums, but does not say so
         "jinja2",
         "keras>=3.12",
@@ -32,8 +34,10 @@ setup(
         "tqdm",
     ],
     extras_require={
+        "jax": ["jax>=0.7"],
         "dev": [
             "hypothesis",
+            "jax>=0.7",
             "mypy",
             "playwright",
             "pytest",

@@ -25,7 +25,7 @@ from seq2seq_ctx.corpora.swda import read_swda
 TRAINING = "--train_minutes=0.3"
 PREPARING = """
 import sys, time, seq2seq_ctx
-from seq2seq_ctx.config.loader import load_config
+from seq2seq_ctx import load_config
 seq2seq_ctx.runtime.collect_garbage_seldom()
 seq2seq_ctx.runtime.import_tensorflow()
 from seq2seq_ctx.data import corpus

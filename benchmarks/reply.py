@@ -12,8 +12,7 @@ import sys
 import tempfile
 import time
 
-from seq2seq_ctx import runtime
-from seq2seq_ctx.config.loader import load_config
+from seq2seq_ctx import load_config, runtime
 
 BEAM3 = {
     "inference.beam_search.beam_width": 3,

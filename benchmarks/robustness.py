@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from serve import resident_megabytes
+from serve import megabytes
 
 TRAIN = [sys.executable, "-m", "seq2seq_ctx", "train"]
 
@@ -50,7 +50,7 @@ def memory(scratch, model_dir, manual_dir):
     ]
     line = [*TRAIN, *flags, "--early_stopping_patience=0"]
     with subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as trainer:
-        sizes = [resident_megabytes(trainer.pid) for said in trainer.stderr if b"dev loss" in said]
+        sizes = [megabytes(trainer.pid) for said in trainer.stderr if b"dev loss" in said]
     print(f"MB at every fifth of {len(sizes)} evaluations: {sizes[4::5]}")
 
 

@@ -4,26 +4,35 @@ import atexit
 import contextlib
 import ctypes
 import gc
-import importlib.metadata
+import importlib.util
 import logging
 import os
 import sys
 import tempfile
 from collections.abc import Iterator
 
+from seq2seq_ctx.errors import ConfigError
+
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -3, -4, -8
 _OP_THREADS = "TF_NUM_INTRAOP_THREADS"
 
 
-def import_tensorflow() -> None:
-    """Imports TensorFlow without its start-up chatter, unless TF_CPP_MIN_LOG_LEVEL asks for it."""
-    os.environ["KERAS_BACKEND"] = "tensorflow"
-    _load_tpu_runtime()
+def import_tensorflow(keras_backend: str = "tensorflow") -> None:
+    """Imports it without its start-up chatter, unless TF_CPP_MIN_LOG_LEVEL asks for that.
+
+    Keras comes with it, and takes that backend if it has none yet.
+    """
+    if keras_backend == "jax" and not importlib.util.find_spec("jax"):
+        raise ConfigError("Training on a TPU or with KERAS_BACKEND=jax needs JAX: pip install jax.")
     quiet = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "3"
-    with _stderr_held() if quiet else contextlib.nullcontext():
+    with _stderr_held() if quiet else contextlib.nullcontext(), _backend_named(keras_backend):
+        import keras
         import tensorflow as tf
 
         tf.config.list_physical_devices()
+    if keras.backend.backend() == "jax":
+        with contextlib.suppress(RuntimeError):  # TensorFlow has already started
+            tf.config.set_visible_devices([], "GPU")  # or it would take their memory from JAX
     if quiet:
         import absl.logging
 
@@ -69,20 +78,16 @@ def has_one_thread_an_op() -> bool:
     return os.environ.get(_OP_THREADS) == "1"
 
 
-def _load_tpu_runtime() -> None:
-    """tensorflow-tpu finds a TPU VM's chips only if these are set before it is imported."""
-    if not any(importlib.metadata.distributions(name="tensorflow-tpu")):
-        return
-    import libtpu
-
-    passes = ("mlir_bridge", "convert_control_to_data_outputs_pass", "merge_control_flow_pass")
-    for name, value in {
-        "PJRT_DEVICE": "TPU",
-        "NEXT_PLUGGABLE_DEVICE_USE_C_API": "true",
-        "TF_PLUGGABLE_DEVICE_LIBRARY_PATH": libtpu.get_library_path(),
-        "TF_XLA_FLAGS": " ".join(f"--tf_mlir_enable_{each}=true" for each in passes),
-    }.items():
-        os.environ.setdefault(name, value)
+@contextlib.contextmanager
+def _backend_named(backend: str) -> Iterator[None]:
+    """The user's own KERAS_BACKEND comes back afterwards, since it says what is to train."""
+    own = os.environ.get("KERAS_BACKEND")
+    os.environ["KERAS_BACKEND"] = backend
+    try:
+        yield
+    finally:
+        del os.environ["KERAS_BACKEND"]
+        os.environ.update({} if own is None else {"KERAS_BACKEND": own})
 
 
 @contextlib.contextmanager

@@ -8,17 +8,20 @@ import hypothesis
 import pytest
 
 import seq2seq_ctx
-from seq2seq_ctx import runtime
-from seq2seq_ctx.config.loader import load_config
+from seq2seq_ctx import load_config, runtime
 
 # Two processes share the tests, and would slow each other down with more threads.
 os.environ |= {"TF_NUM_INTRAOP_THREADS": "1", "TF_NUM_INTEROP_THREADS": "1"}
+os.environ["JAX_PLATFORMS"] = "cpu"  # or a machine with libtpu would ask a metadata server
+os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"  # compiling outlasts running
+runtime.collect_garbage_seldom()
 runtime.import_tensorflow()
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 
 ROOT = Path(__file__).resolve().parent.parent
 CONFIGS = ROOT / "example_configs"
+DIALOGUE_CONFIGS = sorted(p.name for p in CONFIGS.iterdir() if "nmt_" not in p.name + p.read_text())
 
 # Small enough to train in seconds, with both adaptive tails in use.
 TINY = {
@@ -44,9 +47,18 @@ def pytest_collection_modifyitems(items):
         item.add_marker(pytest.mark.xdist_group("models" if shared else item.path.stem))
 
 
-def tiny_config(model_params=None, **flags):
+def tiny_flags(model_params=None, **flags):
     defaults = {"dialogue_corpus": "demo", "act_corpus": "demo", "batch_tokens": 200}
-    return load_config(model_params=TINY | (model_params or {}), **defaults | flags)
+    return defaults | flags | {"model_params": TINY | (model_params or {})}
+
+
+def tiny_config(model_params=None, **flags):
+    return load_config(**tiny_flags(model_params, **flags))
+
+
+def shipped_config(name, **flags):
+    paths = [CONFIGS / "css.yml"] * (name == "paper_recipe.yml") + [CONFIGS / name]
+    return load_config(",".join(map(str, paths)), **flags)
 
 
 def command(name, *arguments):
@@ -100,6 +112,11 @@ def export_dir(model_dir, tmp_path_factory):
     export(shutil.copytree(model_dir, root / "copy"), root / "demo")
     shutil.rmtree(root / "copy")
     return root / "demo"
+
+
+@pytest.fixture(scope="session")
+def exported(export_dir):
+    return seq2seq_ctx.load(export_dir)
 
 
 @pytest.fixture(scope="session")

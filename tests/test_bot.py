@@ -146,7 +146,7 @@ def swap_first_lines(content):
         ("generator.vocab.tsv", lambda b: b.split(b"\n", 1)[1], "does not fit"),
         ("generator.vocab.tsv", swap_first_lines, "is not the vocabulary"),
         ("classifier.vocab.tsv", None, "classifier.vocab.tsv is missing"),
-        ("model.json", lambda b: b.replace(b'version": 1', b'version": 99'), "format 99"),
+        ("model.json", lambda b: b.replace(b'version": 2', b'version": 99'), "format 99"),
     ],
 )
 def test_damaged_folder_is_an_error(model_dir, tmp_path, name, damage, message):

@@ -1,7 +1,7 @@
 import pytest
 
+from seq2seq_ctx import load_config
 from seq2seq_ctx.config.decoding import Decoding, resolve
-from seq2seq_ctx.config.loader import load_config
 from seq2seq_ctx.errors import ConfigError
 
 

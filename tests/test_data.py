@@ -3,7 +3,6 @@ import dataclasses
 import hashlib
 import http.server
 import threading
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,16 +11,17 @@ import tensorflow_datasets as tfds
 from conftest import free_port, tiny_config
 from corpus_files import cornell_files, write_archives, write_folder, write_zip
 
-from seq2seq_ctx.config.components import Pipeline
 from seq2seq_ctx.corpora.dialogue import Dialogue
 from seq2seq_ctx.data import corpus, pipeline
 from seq2seq_ctx.data.batching import Position
 from seq2seq_ctx.data.builders import CornellMovieDialogs, SwitchboardActs
 from seq2seq_ctx.data.dialogues import Conversations, Dialogues
 from seq2seq_ctx.data.layout import Layout
+from seq2seq_ctx.data.vectors import VectorCache
 from seq2seq_ctx.errors import DataError
+from seq2seq_ctx.examples import FIRST_WORD
 from seq2seq_ctx.text.featurizer import Featurizer
-from seq2seq_ctx.text.vocabulary import FIRST_WORD, Vocabulary, Word
+from seq2seq_ctx.text.vocabulary import Vocabulary, Word
 
 FILMS = [(1, [b"One.", b"Two."]), (10, [b"Dev.", b"Yes."]), (20, [b"Test.", b"No."])]
 
@@ -92,28 +92,24 @@ def test_download_is_used_only_if_its_checksum_holds(tmp_path, monkeypatch, inta
 
 
 @pytest.fixture
-def numbered(monkeypatch):
+def numbered(monkeypatch, tmp_path):
     """60 conversations in 3 chunks. Turn t of conversation c repeats the word numbered 10c + t."""
     monkeypatch.setattr(pipeline, "_CHUNK_CONVERSATIONS", 20)
     turns = [[f"w{10 * c + t} " * (1 + (c + t) % 9) for t in range(1 + c % 7)] for c in range(60)]
     vocabulary = Vocabulary([Word(f"w{number}", 1) for number in range(600)])
 
-    def one_hot(tokens):
-        return tf.one_hot(tf.reduce_max(vocabulary.encode(tokens), axis=1) - FIRST_WORD, 600)
+    def one_hot(texts):
+        return np.eye(600, dtype=np.float32)[[int(text.split()[0][1:]) for text in texts]]
 
     def batcher(params=None, buckets=(), shuffle=True, **flags):
         config = tiny_config(
             {"source.blank_share": 0} | (params or {}), **{"batch_tokens": 40} | flags
         )
-        config = dataclasses.replace(
-            config, buckets=buckets, train_pipeline=Pipeline(shuffle=shuffle)
-        )
-        featurizer, encoders = (
-            Featurizer(config.params, vocabulary, vocabulary),
-            SimpleNamespace(vectors=one_hot),
-        )
-        split = Conversations.of([Dialogue("train", each, []) for each in turns])
-        return pipeline.reply_batcher(Dialogues.in_memory(split), featurizer, encoders, config)
+        config = dataclasses.replace(config, buckets=buckets)
+        featurizer = Featurizer(config.params, vocabulary, vocabulary)
+        split = Dialogues.in_memory(Conversations.of([Dialogue("", each, []) for each in turns]))
+        cache = VectorCache(one_hot, 600, split.size, tmp_path)
+        return pipeline.reply_batcher(split, featurizer, cache, config, shuffle)
 
     return batcher
 
@@ -127,7 +123,8 @@ EVERY_REPLY = [10 * c + t for c in range(60) for t in range(1, 1 + c % 7)]
 
 def test_no_pair_or_window_crosses_a_conversation(numbered):
     seen = []
-    for examples in numbered({"source.join_window": True, "source.max_seq_len": 99}).once():
+    batches = numbered({"source.join_window": True, "source.max_seq_len": 99}).once()
+    for examples in batches.repeat(2):  # the second time, the vectors come from the cache
         seen += reply_numbers(examples)
         (ids, _), contexts, *_ = examples.prompts
         for reply, source, context in zip(
@@ -136,7 +133,7 @@ def test_no_pair_or_window_crosses_a_conversation(numbered):
             window = list(range(max(reply - 4, reply // 10 * 10), reply))
             assert sorted(set(source[source >= FIRST_WORD] - FIRST_WORD)) == window
             assert np.flatnonzero(context).tolist() == window
-    assert sorted(seen) == EVERY_REPLY
+    assert sorted(seen) == sorted(EVERY_REPLY * 2)
 
 
 def test_each_epoch_holds_every_example_once_in_a_new_order(numbered):

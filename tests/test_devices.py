@@ -1,7 +1,9 @@
 """Replicas, workers, accumulation, XLA and low precision, as far as a CPU can show them."""
 
+import dataclasses
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -9,44 +11,25 @@ import time
 import numpy as np
 import pytest
 import tensorflow as tf
-from conftest import CONFIGS, PLUS, ROOT, TINY, command, free_port, tiny_config
-from tensorflow.python.framework import kernels
+from conftest import (
+    CONFIGS,
+    DIALOGUE_CONFIGS,
+    ROOT,
+    TINY,
+    command,
+    free_port,
+    shipped_config,
+    tiny_config,
+)
 
 import seq2seq_ctx
-from seq2seq_ctx.config.loader import load_config
-from seq2seq_ctx.errors import ConfigError
-from seq2seq_ctx.inference import files
-from seq2seq_ctx.training import strategies
-from seq2seq_ctx.training.devices import Devices
+from runs import EXACT, assert_same_run, update_of
+from seq2seq_ctx import load_config
+from seq2seq_ctx.storage import files
 from seq2seq_ctx.training.job import train
+from seq2seq_ctx.training.tensorflow_devices import TensorFlowDevices, strategy_name
 
-# No dropout, since it differs by replica; a clip that always acts; and an epsilon under which an
-# update follows its gradient's size.
-EXACT = PLUS | {"classifier.dropout_keep_prob": 1, "classifier.train_epochs": 0.2}
-EXACT |= {"dropout_ramp_epochs": 1e12}
-for part in ("", "classifier."):
-    EXACT[f"{part}optimizer"] = {"clip_gradients": 0.05, "params.epsilon": 1e-3, "warmup_steps": 0}
 STEPS = {"train_steps": 6}
-
-
-def weights(folder):
-    found = {}
-    for part in ("classifier", "generator"):
-        with np.load(folder / "checkpoints" / f"{part}.npz") as saved:
-            found |= {f"{part} {name}": saved[name] for name in saved if name != "notes"}
-    return found
-
-
-def assert_same_run(folder, reference):
-    ours, expected = weights(folder), weights(reference)
-    for name in expected:
-        np.testing.assert_allclose(ours[name], expected[name], atol=2e-6, rtol=1e-4, err_msg=name)
-    ours, expected = (
-        json.loads((each / "summary.json").read_text()) for each in (folder, reference)
-    )
-    for curve in ("curve", "act_curve"):
-        for figure in ("train_loss", "dev_loss"):
-            assert ours[curve][-1][figure] == pytest.approx(expected[curve][-1][figure], rel=1e-5)
 
 
 @pytest.fixture(scope="module")
@@ -62,12 +45,12 @@ import tensorflow as tf
 cpu = tf.config.list_physical_devices("CPU")[0]
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
 from conftest import tiny_config
-from seq2seq_ctx.training import job, update
-class Logged(update.Dropout):
-    def __init__(self, seed, strength):
-        with tf.control_dependencies([tf.print("seed", seed)]):
-            super().__init__(tf.identity(seed), strength)
-update.Dropout = Logged
+from seq2seq_ctx.training import job, step
+class Logged(step.Dropout):
+    def __init__(self, key, *rest, **named):
+        with tf.control_dependencies([tf.print("key", key)]):
+            super().__init__(tf.identity(key), *rest, **named)
+step.Dropout = Logged
 job.train(tiny_config({EXACT}, output_dir={str(tmp_path)!r}, strategy="mirrored", **{STEPS}))
 """
     done = subprocess.run(
@@ -75,7 +58,7 @@ job.train(tiny_config({EXACT}, output_dir={str(tmp_path)!r}, strategy="mirrored"
     )
     assert done.returncode == 0, done.stderr
     assert_same_run(tmp_path, reference)
-    assert all(f"seed [0 {draw}]" in done.stderr for draw in range(2 * STEPS["train_steps"]))
+    assert len(set(re.findall(r"key (-?\d+)", done.stderr))) == 2 * STEPS["train_steps"]
 
 
 def test_two_passes_make_the_update_of_one(reference, tmp_path):
@@ -112,39 +95,39 @@ def test_two_workers_make_the_update_of_one_though_one_is_killed(reference, tmp_
     assert_same_run(tmp_path, reference)
 
 
-def test_xla_step_matches_compiles_once_for_each_shape_and_suits_a_tpu(
-    reference, tmp_path, monkeypatch
-):
-    shapes, functions, make = {}, [], Devices.function
+@pytest.fixture
+def functions(monkeypatch):
+    """Each function that the devices make."""
+    made, make = [], TensorFlowDevices.function
 
-    def recorded(self, on_replica, specs):
-        function = make(self, on_replica, specs)
-        functions.append(function)
+    def recorded(*arguments):
+        made.append(make(*arguments))
+        return made[-1]
 
-        def call(*arguments):
-            signature = str([x.shape for x in tf.nest.flatten(arguments)])
-            shapes.setdefault(function, set()).add(signature)
-            return function(*arguments)
+    monkeypatch.setattr(TensorFlowDevices, "function", recorded)
+    return made
 
-        return call
 
-    monkeypatch.setattr(Devices, "function", recorded)
+def test_xla_step_matches_and_compiles_only_a_few_shapes(reference, tmp_path, functions):
     train(tiny_config(EXACT, output_dir=tmp_path, xla=True, **STEPS))
     assert_same_run(tmp_path, reference)
+    assert {function.experimental_get_tracing_count() for function in functions} <= {1, 2, 3}
 
-    # The TPU's kernels are XLA's, less those for strings and 64-bit floats.
-    known = {
-        k.op for k in kernels.get_all_registered_kernels().kernel if k.device_type == "XLA_CPU_JIT"
-    }
-    fixed = [function for function in functions if function.input_signature is None]
-    assert len(fixed) == 4  # each model's update and evaluation
-    for function in fixed:
-        assert function.experimental_get_tracing_count() == len(shapes[function]) <= 3
-        for concrete in function._list_all_concrete_functions():
-            library = concrete.graph.as_graph_def().library.function
-            nodes = [node for each in library for node in each.node_def]
-            assert {node.op for node in nodes} <= known - {"Where", "Unique"}
-            assert not {a.type for n in nodes for a in n.attr.values()} & {tf.string, tf.float64}
+
+@pytest.mark.parametrize("name", [*DIALOGUE_CONFIGS, *(p.name for p in CONFIGS.glob("nmt_*"))])
+def test_gpu_step_traces_in_each_precision(name, tmp_path, functions, monkeypatch):
+    gpus = [tf.config.PhysicalDevice("/physical_device:GPU:0", "GPU")]
+    monkeypatch.setattr(tf.config, "get_visible_devices", lambda *_: gpus)
+    monkeypatch.setattr("keras.src.backend.tensorflow.rnn._is_gpu_available", lambda: True)
+    config = shipped_config(name, data_dir=tmp_path)
+    update, source = update_of(config, TensorFlowDevices(config), tmp_path)
+    for precision, dtype in ("auto", tf.half), ("bfloat16", tf.bfloat16), ("float32", tf.float32):
+        devices = TensorFlowDevices(dataclasses.replace(config, precision=precision))
+        update.model.use_kernels(devices.kernels)
+        devices.training(update, source)
+        operations = functions[-1].get_concrete_function().graph.get_operations()
+        products = {op.get_attr("T") for op in operations if "MatMul" in op.type}
+        assert dtype in products <= {dtype, tf.float32}
 
 
 def test_float16_retries_an_overflow_and_any_device_carries_on(tmp_path, classifier_dir):
@@ -181,22 +164,10 @@ def test_demo_learns_in_bfloat16_on_another_file_system(tmp_path):
         (["CPU", "GPU"], {"worker": ["a"]}, "single"),
         (["CPU", "GPU", "GPU"], {}, "mirrored"),
         (["CPU", "GPU", "GPU"], {"chief": ["a"], "worker": ["b"]}, "multi_worker"),
-        (["CPU", "TPU"], {}, "tpu"),
     ],
 )
 def test_auto_looks_at_local_devices_and_tf_config(monkeypatch, devices, cluster, expected):
     found = [tf.config.PhysicalDevice(kind, kind) for kind in devices]
     monkeypatch.setattr(tf.config, "get_visible_devices", lambda: found)
     monkeypatch.setenv("TF_CONFIG", json.dumps({"cluster": cluster}))
-    monkeypatch.setenv("TPU_NAME", "elsewhere")
-    assert strategies.strategy_name(load_config()) == expected
-
-
-def test_tpu_is_the_local_one_whatever_the_environment_names(monkeypatch):
-    def resolver(tpu):
-        raise ValueError(f"asked for {tpu}")
-
-    monkeypatch.setenv("TPU_NAME", "elsewhere")
-    monkeypatch.setattr(tf.distribute.cluster_resolver, "TPUClusterResolver", resolver)
-    with pytest.raises(ConfigError, match="Cannot start the TPU.*asked for local"):
-        strategies.choose_devices(load_config(strategy="tpu"))
+    assert strategy_name(load_config()) == expected

@@ -16,7 +16,8 @@ import seq2seq_ctx
 from seq2seq_ctx.cli.main import main
 from seq2seq_ctx.config.decoding import PRESETS
 from seq2seq_ctx.errors import ConfigError, ModelError
-from seq2seq_ctx.inference import files, servable
+from seq2seq_ctx.inference import servable
+from seq2seq_ctx.storage import files
 
 NAMES = [
     "serving_default",
@@ -26,6 +27,7 @@ NAMES = [
     "sample",
     "tag",
     "tag_turns",
+    "context",
     "score",
     "attention",
 ]
@@ -81,8 +83,8 @@ def test_awkward_rows_get_valid_answers_and_every_output_has_a_row_for_each(serv
         assert np.isfinite(outputs.get("probability", [])).all(), name
 
 
-def test_load_opens_an_export(export_dir, bot):
-    exported, turns = seq2seq_ctx.load(export_dir), ORDINARY[1].split("\n")
+def test_load_opens_an_export(export_dir, exported, bot):
+    turns = ORDINARY[1].split("\n")
     for decoding in PRESETS:
         assert (
             exported.reply(turns, decoding, seed=5).text == bot.reply(turns, decoding, seed=5).text
@@ -183,7 +185,6 @@ def test_check_refuses_the_ops_whose_data_serving_lacks(tmp_path, name):
 
 
 def test_listed_ops_exist_in_this_tensorflow():
-    """Run under TensorFlow 2.20, this shows that the list holds nothing newer."""
     import tensorflow_text  # noqa: F401
     from tensorflow.python.framework import op_def_registry
 
@@ -194,8 +195,8 @@ def fields(message, number):
     return [f.data for f in UnknownFieldSet(Empty.FromString(message)) if f.field_number == number]
 
 
-def test_warmup_holds_a_working_request_for_each_signature(export_dir):
-    loaded, names = tf.saved_model.load(str(export_dir / "1")), []
+def test_warmup_holds_a_working_request_for_each_signature(export_dir, exported):
+    loaded, names = exported._functions, []
     for record in tf.data.TFRecordDataset(str(export_dir / "1" / servable.WARMUP_FILE)):
         (request,) = fields(fields(record.numpy(), 6)[0], 1)
         names.append(fields(fields(request, 1)[0], 3)[0].decode())

@@ -5,10 +5,12 @@ Never redo one.
 
 import shutil
 
+import numpy as np
 import pytest
 from conftest import ROOT
 
 import seq2seq_ctx
+from seq2seq_ctx.errors import ModelError
 
 FORMATS = ROOT / "tests" / "formats"
 TURNS = ["Hello!", "I am Zanele."]
@@ -42,6 +44,22 @@ def test_format_1_checkpoint_trains_on_as_it_did(tmp_path):
     folder = shutil.copytree(FORMATS / "plus_1", tmp_path / "run")
     summary = seq2seq_ctx.train(str(FORMATS / "plus_1.yml"), output_dir=folder, train_steps=90)
     assert summary["dev_loss"] == near(2.5295)
+
+
+@pytest.mark.parametrize(("name", "loss"), [("momentum_1", 2.0551), ("rmsprop_1", 2.2439)])
+def test_format_1_optimiser_state_trains_on_as_it_did(tmp_path, name, loss):
+    folder = shutil.copytree(FORMATS / name, tmp_path / "run")
+    summary = seq2seq_ctx.train(str(FORMATS / f"{name}.yml"), output_dir=folder, train_steps=10)
+    assert summary["act_curve"][-1]["dev_loss"] == near(loss)
+
+
+def test_format_1_folder_with_another_classifier_than_its_checkpoints_is_refused(tmp_path):
+    folder = shutil.copytree(FORMATS / "plus_1", tmp_path / "run")
+    with np.load(path := folder / "classifier.weights.npz") as saved:
+        arrays = dict(saved) | {"hidden/kernel": -saved["hidden/kernel"]}
+    np.savez(path, **arrays)
+    with pytest.raises(ModelError, match="another classifier"):
+        seq2seq_ctx.load(folder).reply(TURNS)
 
 
 def test_format_1_folder_of_a_tf_seq2seq_model():

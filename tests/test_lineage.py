@@ -11,13 +11,13 @@ import tensorflow as tf
 from conftest import CONFIGS, ROOT
 
 import seq2seq_ctx
+from seq2seq_ctx import load_config
 from seq2seq_ctx.cli.main import main
-from seq2seq_ctx.config.loader import load_config
-from seq2seq_ctx.corpora.token_files import postprocess, read_vocabulary
+from seq2seq_ctx.compat.metrics import bleu, rouge
+from seq2seq_ctx.compat.token_files import postprocess, read_vocabulary
 from seq2seq_ctx.errors import ConfigError
-from seq2seq_ctx.evaluation.overlap import bleu, rouge
 from seq2seq_ctx.inference.export import export
-from seq2seq_ctx.inference.folder import ModelFolder
+from seq2seq_ctx.storage.folder import ModelFolder
 from seq2seq_ctx.text.verbatim import VerbatimVocabulary
 from seq2seq_ctx.text.vocabulary import Word
 

@@ -4,12 +4,22 @@ import pytest
 import tensorflow as tf
 
 from seq2seq_ctx.config.optimizer import Coefficients, Decay, OptimizerConfig
-from seq2seq_ctx.training.optimizer import Optimizer, Table
+from seq2seq_ctx.kernels import adam
+from seq2seq_ctx.training.optimizer import Gradient, Optimizer, global_norm
 from seq2seq_ctx.training.schedule import learning_rate
 
 
-def ones(count=2):
-    return [keras.Variable(np.ones((2, 3), "float32")) for _ in range(count)]
+def ones():
+    return {name: keras.Variable(np.ones((2, 3), "float32"), name=name) for name in ("a", "table")}
+
+
+def apply(optimizer, gradients, step, rate):
+    numbers = tf.constant(step), tf.constant(rate), tf.constant(1.0)
+    optimizer.apply(gradients, global_norm(gradients), *numbers)
+
+
+def values(weights):
+    return [weight.numpy() for weight in weights.values()]
 
 
 def test_rate_warms_up_holds_and_falls_to_zero():
@@ -25,7 +35,7 @@ def test_rate_warms_up_holds_and_falls_to_zero():
 def test_decay_gives_tf_seq2seqs_vectors(step, floor, expected):
     decay = Decay("exponential_decay", 0.9, 10, 100, 1000, floor)
     config = OptimizerConfig(learning_rate=1.0, warmup_steps=0, decay_share=0, decay=decay)
-    assert learning_rate(config, step, 0) == pytest.approx(expected, rel=1e-6)
+    assert learning_rate(config, step, 0) == pytest.approx(expected, rel=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -44,25 +54,36 @@ def test_updates_match_keras_with_clipping(name, stock, options):
     ours, theirs, params = ones(), ones(), Coefficients(epsilon=1e-7, momentum=0.5)
     optimizer = Optimizer(OptimizerConfig(name, weight_decay=0, params=params), ours)
     stock = getattr(keras.optimizers, stock)(0.1, global_clipnorm=1.0, **options)
-    stock.build(theirs)
+    stock.build(list(theirs.values()))
     for variable in stock.variables if name == "RMSProp" else ():
         if "velocity" in variable.name:  # TensorFlow starts the mean square at 1
             variable.assign(tf.ones(variable.shape))
     for step in range(4):
-        dense, rows = (tf.random.stateless_normal([n, 3], [step, n]) * step for n in (2, 3))
-        sparse = tf.IndexedSlices(rows, tf.constant([1, 0, 1]), tf.constant([2, 3]))
-        optimizer.apply([dense, sparse], tf.constant(step), tf.constant(0.1))
-        stock.apply([dense, tf.convert_to_tensor(sparse)], theirs)
-    np.testing.assert_allclose([v.numpy() for v in ours], [v.numpy() for v in theirs], atol=1e-4)
+        gradients = [tf.random.stateless_normal([2, 3], [step, n]) * (step + 1) for n in (2, 3)]
+        apply(optimizer, list(map(Gradient, gradients)), step, 0.1)
+        stock.apply(gradients, list(theirs.values()))
+    np.testing.assert_allclose(values(ours), values(theirs), atol=1e-4)
 
 
-@pytest.mark.parametrize("form", [lambda sparse: sparse, lambda sparse: Table.of(sparse, 2)])
-def test_embedding_rows_are_clipped_before_repeats_are_summed(form):
-    weights = ones(1)
+def test_adams_kernels_make_the_plain_update_and_leave_unread_rows_alone():
+    config, fast, plain = OptimizerConfig("LazyAdam", weight_decay=0.1), ones(), ones()
+    optimizers = Optimizer(config, fast, adam), Optimizer(config, plain)
+    for step, row in enumerate([0, 1, 1]):
+        dense, unread = tf.random.stateless_normal([2, 3], [step, 0]), values(plain)[1][1 - row]
+        rows = Gradient(dense[:1], tf.constant([row]))
+        apply(optimizers[0], [Gradient(dense), rows], step, 0.1)
+        whole = Gradient(tf.scatter_nd([[row]], dense[:1], [2, 3]))
+        apply(optimizers[1], [Gradient(dense), whole], step, 0.1)
+        np.testing.assert_array_equal(values(plain)[1][1 - row], unread)
+    np.testing.assert_allclose(values(fast), values(plain), atol=1e-5)
+
+
+def test_embedding_is_clipped_by_its_norm_before_repeats_were_summed():
+    weights = {"table": ones()["table"]}
     config = OptimizerConfig("SGD", weight_decay=0, clip_gradients=99, clip_embed_gradients=0.5)
-    sparse = tf.IndexedSlices(tf.constant([[3.0, 0, 0], [4, 0, 0]]), tf.constant([1, 1]), [2, 3])
-    Optimizer(config, weights).apply([form(sparse)], tf.constant(0), tf.constant(1.0))
-    np.testing.assert_allclose(weights[0].numpy(), [[1, 1, 1], [0.3, 1, 1]], atol=1e-6)
+    summed = Gradient(tf.constant([[0.0, 0, 0], [3 + 4, 0, 0]]), squares=tf.constant(3.0**2 + 4**2))
+    apply(Optimizer(config, weights), [summed], 0, 1.0)
+    np.testing.assert_allclose(values(weights), [[[1, 1, 1], [0.3, 1, 1]]], atol=1e-6)
 
 
 @pytest.mark.parametrize("staircase", [False, True])

@@ -8,12 +8,11 @@ import pytest
 from conftest import CONFIGS, TINY, command, run, tiny_config
 
 import seq2seq_ctx
+from seq2seq_ctx import load_config
 from seq2seq_ctx.cli.main import main
-from seq2seq_ctx.config.loader import load_config
 from seq2seq_ctx.errors import DataError
-from seq2seq_ctx.inference import files
 from seq2seq_ctx.inference.export import export
-from seq2seq_ctx.inference.folder import ModelFolder
+from seq2seq_ctx.storage import files
 from seq2seq_ctx.training.job import train
 
 ANSWERS = {"Ça va?": "Très bien.", "Как дела?": "Хорошо 🙂", "आप कैसे हैं?": "मैं ठीक हूँ।"}
@@ -87,8 +86,7 @@ def test_own_labels_serve_as_a_further_context(tmp_path, classifier_dir):
     train(config)
     moods = seq2seq_ctx.load(tmp_path / "run" / "contexts" / "1")
     assert [tag.act for tag in moods.tag(["So sad", "So happy"])] == ["s", "h"]
-    folder = ModelFolder(tmp_path / "run")
-    assert folder.load_generator(folder.load_encoders()).memory.from_context.kernel.shape[0] == 32
+    assert seq2seq_ctx.load(tmp_path / "run").model.join.from_context.kernel.shape[0] == 32
 
 
 def test_killed_run_resumes_to_the_same_weights(tmp_path, classifier_dir):

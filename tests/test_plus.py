@@ -69,5 +69,5 @@ def test_act_that_cannot_be_had_is_an_error(plus, bot):
 
 
 def test_yeah_is_tagged_by_what_it_follows(plus):
-    tagged = plus.tag_conversations([["Is it hot?", "Yeah."], ["Tea is ready.", "Yeah."]])
-    assert [tags[1].act for tags in tagged] == ["accept", "backchannel"]
+    tagged = plus.tag_conversations([[*TEA, "Is it hot?", "Yeah."], [*TEA, "Yeah."]])
+    assert [tags[-1].act for tags in tagged] == ["accept", "backchannel"]

@@ -9,11 +9,12 @@ from hypothesis import given, settings, strategies
 from seq2seq_ctx.config.decoding import Decoding, resolve
 from seq2seq_ctx.decoding.adjustments import NEVER, Adjustments
 from seq2seq_ctx.decoding.candidates import top_k
-from seq2seq_ctx.decoding.constraints import Constraints, Conversation
+from seq2seq_ctx.decoding.constraints import Constraints, Said
 from seq2seq_ctx.decoding.sampling import uniforms_for
 from seq2seq_ctx.decoding.search import Frontier, Hypotheses, advance, length_penalty, search, start
+from seq2seq_ctx.examples import END, START
 from seq2seq_ctx.layers.softmax import NextToken, Tail
-from seq2seq_ctx.text.vocabulary import END, START, Vocabulary, Word
+from seq2seq_ctx.text.vocabulary import Vocabulary, Word
 
 A, B, C = 3, 4, 5
 
@@ -54,7 +55,7 @@ def run_search(
 
     constraints = Constraints(decoding, vocabulary)
     words, own, unsteered = (tf.constant([row] * decoding.width) for row in (prompt, own, False))
-    conversation = Conversation(
+    conversation = Said(
         words, constraints.bonuses(words, tf.ones_like(words), False), own, unsteered
     )
     uniforms = uniforms_for(tf.constant(["key"]), decoding)

@@ -5,11 +5,12 @@ import pytest
 import tensorflow as tf
 from hypothesis import given, strategies
 
+from seq2seq_ctx.examples import END, UNKNOWN
 from seq2seq_ctx.text.history import split_turns
 from seq2seq_ctx.text.nfkc import nfkc
 from seq2seq_ctx.text.normalize import detokenize, tokenize
-from seq2seq_ctx.text.sequences import Turns
-from seq2seq_ctx.text.vocabulary import END, UNKNOWN, Vocabulary, count_words
+from seq2seq_ctx.text.sequences import PackedTurns
+from seq2seq_ctx.text.vocabulary import Vocabulary, count_words
 from seq2seq_ctx.text.window import average_context, context_window
 
 
@@ -64,7 +65,7 @@ def test_missing_turns_are_not_averaged_in():
 
 
 def test_sources_lose_their_oldest_words_targets_their_end_and_utterances_their_middle():
-    turns = Turns(tf.ragged.constant([[5, 6], [], list(range(10, 20))]))
+    turns = PackedTurns(tf.ragged.constant([[5, 6], [], list(range(10, 20))]))
     window = context_window(tf.constant([0, 0]), tf.constant([1, 2]), size=4)
     assert turns.joined(window, 4).ids.numpy().tolist() == [[5, 6, END, END], [17, 18, 19, END]]
     assert turns.targets(4).lengths.numpy().tolist() == [3, 1, 4]

@@ -5,19 +5,18 @@ import signal
 import numpy as np
 import pytest
 import tensorflow as tf
-from conftest import CONFIGS, tiny_config
+from conftest import DIALOGUE_CONFIGS, shipped_config, tiny_config
 from corpus_files import write_archives
 
-from seq2seq_ctx.config.loader import load_config
+import seq2seq_ctx
+from seq2seq_ctx.assembly.describing import Describer
 from seq2seq_ctx.errors import ConfigError, DataError, ModelError, UserError
 from seq2seq_ctx.evaluation.likelihood import Meter
-from seq2seq_ctx.inference.folder import ModelFolder
-from seq2seq_ctx.training import guards, job, tasks
+from seq2seq_ctx.storage.folder import ModelFolder
+from seq2seq_ctx.training import guards, job, plans
 from seq2seq_ctx.training.job import train
 from seq2seq_ctx.training.progress import Budget, Progress
 from seq2seq_ctx.training.schedule import learning_rate
-
-DIALOGUE_CONFIGS = [p.name for p in CONFIGS.glob("*.yml") if "nmt_" not in p.name + p.read_text()]
 
 
 def arrays(path):
@@ -44,12 +43,11 @@ def archives(tmp_path_factory):
     return write_archives(tmp_path_factory.mktemp("archives"))
 
 
-@pytest.mark.parametrize("name", sorted(DIALOGUE_CONFIGS))
+@pytest.mark.parametrize("name", DIALOGUE_CONFIGS)
 def test_every_shipped_config_trains_a_few_steps(name, archives, tmp_path):
-    paths = [CONFIGS / "css.yml"] * (name == "paper_recipe.yml") + [CONFIGS / name]
     places = {"output_dir": tmp_path, "manual_dir": archives, "data_dir": archives / "cache"}
-    config = load_config(
-        ",".join(map(str, paths)),
+    config = shipped_config(
+        name,
         train_steps=3,
         model_params={"classifier.train_epochs": 1},
         **{key: str(path) for key, path in places.items()},
@@ -146,12 +144,12 @@ def test_training_stops_early_and_keeps_the_best_weights(configure, tmp_path, mo
 
     def scripted(model):
         def figures(_):
-            seen.append(model.decoder.weights[0].numpy())
+            seen.append(model.decoder.cells.weights[0].numpy())
             return {"loss": next(losses), "perplexity": len(seen), "unknown_share": 0.0}
 
         return Meter(lambda examples: [tf.size(examples.replies.ids)], figures)
 
-    monkeypatch.setattr(tasks, "perplexity_meter", scripted)
+    monkeypatch.setattr(plans, "perplexity_meter", scripted)
     summary = train(configure(train_steps=99, eval_every_n_steps=2, early_stopping_patience=2))
     assert (summary["steps"], summary["best_step"], summary["dev_perplexity"]) == (8, 4, 2)
     kept = arrays(tmp_path / "run" / "generator.weights.npz")["decoder/kernel"]
@@ -180,3 +178,27 @@ def test_folder_records_the_settings_that_its_classifier_really_had(configure, t
     train(configure(params={"classifier.optimizer.learning_rate": 0.5}, train_steps=1))
     recorded = ModelFolder(tmp_path / "run").read_config().params.classifier
     assert recorded.optimizer.learning_rate == 0.002
+
+
+def test_another_runs_classifier_is_refused_in_replying_and_in_resuming(configure, tmp_path):
+    train(configure(train_steps=1))
+    train(tiny_config(model="ActClassifier", output_dir=tmp_path / "other", tf_random_seed=9))
+    shutil.copy(tmp_path / "other" / "classifier.weights.npz", tmp_path / "run")
+    with pytest.raises(ModelError, match="another classifier"):
+        seq2seq_ctx.load(tmp_path / "run").reply("Hi.")
+    with pytest.raises(ModelError, match="another classifier"):
+        train(tiny_config(output_dir=tmp_path / "run", train_steps=2))
+
+
+def test_context_vectors_are_computed_once_however_many_epochs(configure, monkeypatch):
+    counts, describe = [], Describer.__call__
+
+    def counted(describer, texts):
+        counts[-1] += len(texts)
+        return describe(describer, texts)
+
+    monkeypatch.setattr(Describer, "__call__", counted)
+    for epochs in (1, 3):
+        counts.append(0)
+        train(configure(str(epochs), train_epochs=epochs, batch_tokens=3000))
+    assert counts[0] == counts[1] > 100

@@ -3,7 +3,7 @@
 import argparse
 from typing import TYPE_CHECKING, Any
 
-import seq2seq_ctx
+from seq2seq_ctx import api
 from seq2seq_ctx.config.decoding import PRESETS
 from seq2seq_ctx.config.loader import parse_mapping
 from seq2seq_ctx.config.settings import flatten
@@ -50,4 +50,4 @@ def model_params(flags: argparse.Namespace) -> dict[str, Any]:
 
 
 def load_bot(flags: argparse.Namespace) -> "Bot":
-    return seq2seq_ctx.load(required(flags.model_dir), flags.decoding, model_params(flags))
+    return api.load(required(flags.model_dir), flags.decoding, model_params(flags))

@@ -2,7 +2,7 @@
 
 import argparse
 
-import seq2seq_ctx
+from seq2seq_ctx import api
 from seq2seq_ctx.cli import common
 
 
@@ -14,4 +14,4 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(flags: argparse.Namespace) -> None:
     params = common.model_params(flags)
-    print(seq2seq_ctx.export(flags.model_dir, flags.export_dir, flags.decoding, params))
+    print(api.export(flags.model_dir, flags.export_dir, flags.decoding, params))

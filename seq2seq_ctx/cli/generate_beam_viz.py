@@ -11,6 +11,6 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run(flags: argparse.Namespace) -> None:
-    from seq2seq_ctx.evaluation.beam_pages import write_pages
+    from seq2seq_ctx.compat.beam_pages import write_pages
 
     write_pages(flags.data, flags.output_dir, flags.vocab)

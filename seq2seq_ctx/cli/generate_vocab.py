@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from seq2seq_ctx.corpora import token_files
+from seq2seq_ctx.compat import token_files
 from seq2seq_ctx.corpora.lines import read_lines
 
 

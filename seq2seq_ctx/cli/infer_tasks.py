@@ -5,7 +5,7 @@ from typing import Any
 
 from seq2seq_ctx import runtime
 from seq2seq_ctx.cli import common, inputs
-from seq2seq_ctx.config.components import DecodeText, Pipeline, components
+from seq2seq_ctx.compat.components import DecodeText, Pipeline, components
 from seq2seq_ctx.config.loader import parse_mapping, parse_yaml, read_file
 from seq2seq_ctx.config.settings import flatten, suggestion, updated
 from seq2seq_ctx.errors import ConfigError
@@ -40,9 +40,9 @@ def run(flags: argparse.Namespace) -> None:
         raise ConfigError(f"batch_size is {batch_size!r}, but must be 1 or more.")
     model_dir = common.required(given.get("model_dir"))
     runtime.import_tensorflow()
-    from seq2seq_ctx.data.parallel import read_sources
-    from seq2seq_ctx.inference.folder import ModelFolder
-    from seq2seq_ctx.inference.tasks import open_translator, run_tasks
+    from seq2seq_ctx.compat.pipelines import read_sources
+    from seq2seq_ctx.compat.tasks import open_translator, run_tasks
+    from seq2seq_ctx.storage.folder import ModelFolder
 
     translate = open_translator(
         ModelFolder(model_dir),

@@ -41,10 +41,10 @@ def run(flags: argparse.Namespace) -> None:
         routes = RemoteModel(backend, name).handle
     else:
         runtime.import_tensorflow()
-        from seq2seq_ctx.inference.paths import locate
         from seq2seq_ctx.serving.local import LocalModel
+        from seq2seq_ctx.storage.paths import locate, resolved
 
-        path = locate(flags.export_dir).resolve()
+        path = resolved(locate(flags.export_dir))
         name = (
             flags.model_name or (path.parent if (path / "saved_model.pb").exists() else path).name
         )

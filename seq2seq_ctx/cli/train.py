@@ -4,9 +4,9 @@ import argparse
 import dataclasses
 import tempfile
 
-import seq2seq_ctx
-from seq2seq_ctx.config.lineage import OBSOLETE
-from seq2seq_ctx.config.loader import load_config, parse_mapping, parse_yaml
+from seq2seq_ctx import api
+from seq2seq_ctx.compat.names import OBSOLETE
+from seq2seq_ctx.config.loader import parse_mapping, parse_yaml
 from seq2seq_ctx.config.schema import Config
 from seq2seq_ctx.config.settings import entries
 
@@ -41,7 +41,7 @@ def read_config(flags: argparse.Namespace) -> Config:
             given[name] = (parse_yaml if name in _LISTS else parse_mapping)(text, f"--{name}")
     if "extra_contexts" in given:
         given["extra_contexts"] = list(filter(None, given["extra_contexts"].split(",")))
-    return load_config(flags.config_paths, **given)
+    return api.load_config(flags.config_paths, **given)
 
 
 def run(flags: argparse.Namespace) -> None:
@@ -49,7 +49,7 @@ def run(flags: argparse.Namespace) -> None:
     if config.params.verbatim and not config.output_dir:
         config = dataclasses.replace(config, output_dir=tempfile.mkdtemp())
         print(f"With no --output_dir, the model goes to {config.output_dir}", flush=True)
-    for name, value in seq2seq_ctx.run_training(config).items():
+    for name, value in api.run_training(config).items():
         if isinstance(value, int | float):
             print(f"{name}: {value:.6g}")
     print(f"The model is in {config.output_dir}")

@@ -1,6 +1,5 @@
 """Combines defaults, YAML files and flags, in rising order of precedence."""
 
-import dataclasses
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -8,10 +7,8 @@ from typing import Any
 
 import yaml
 
-from seq2seq_ctx.config import lineage
-from seq2seq_ctx.config.components import components
 from seq2seq_ctx.config.schema import Config, ModelConfig
-from seq2seq_ctx.config.settings import as_dict, flatten, shape_changes, updated
+from seq2seq_ctx.config.settings import flatten, shape_changes, updated
 from seq2seq_ctx.errors import ConfigError
 
 # An installed package holds the examples. In a checkout they lie beside it.
@@ -30,11 +27,15 @@ _MASKED_BY = {
 }
 
 
-def load_config(config_paths: str = "", **flags: Any) -> Config:
-    """Reads the comma-separated files from left to right, then applies `flags` over them."""
+def read_layers(
+    config_paths: str, flags: Mapping[str, Any], known: set[str]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Merges the comma-separated files, from left to right, and then the flags.
+
+    Returns the values under dotted keys, and as they were typed. `known` has the top-level keys.
+    """
     values: dict[str, Any] = {}
     typed: dict[str, Any] = {}
-    known = {key.partition(".")[0] for key in as_dict(Config())} | {"hooks", "metrics"}
     flags = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in flags.items()}
     paths = filter(None, (piece.strip() for piece in config_paths.split(",")))
     for layer in [*(read_file(path, known) for path in paths), flags]:
@@ -46,19 +47,14 @@ def load_config(config_paths: str = "", **flags: Any) -> Config:
     for path, corpus in (("dialogues", "dialogue_corpus"), ("labels", "act_corpus")):
         if values.get(path) is not None:
             values[corpus] = "own"
-    values = lineage.with_model_defaults(values)
-    lists = {role: components(role, values.pop(role, ())) for role in ("hooks", "metrics")}
-    loose = values.get("model_params.source.delimiter") is not None
-    config = updated(Config(), values, loose=loose)
-    return dataclasses.replace(config, hooks=lists["hooks"], metrics=lists["metrics"], typed=typed)
+    return values, typed
 
 
 def for_inference(saved: Config, given: Mapping[str, Any]) -> tuple[ModelConfig, dict[str, Any]]:
     """Applies dotted model_params to a trained model. Those of decoding are returned apart."""
     if not saved.params.verbatim:
         return saved.params, dict(given)
-    values = lineage.respelled({f"model_params.{key}": value for key, value in given.items()})
-    values = {key.removeprefix("model_params."): v for key, v in values.items() if v is not None}
+    values = {key: value for key, value in given.items() if value is not None}
     decoding = {key: values.pop(key) for key in list(values) if key.startswith("inference.")}
     params = updated(saved.params, values, loose=True)
     if changes := shape_changes(saved.params, params):

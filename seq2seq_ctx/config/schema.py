@@ -1,11 +1,9 @@
 """Every training setting, with its default and its range. Keys follow tf-seq2seq's."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-from seq2seq_ctx.config import lineage
-from seq2seq_ctx.config.components import Pipeline
 from seq2seq_ctx.config.decoding import Decoding, resolve
 from seq2seq_ctx.config.network import (
     ENOUGH_EPOCHS,
@@ -20,6 +18,7 @@ from seq2seq_ctx.config.optimizer import OptimizerConfig
 from seq2seq_ctx.config.settings import section, setting
 from seq2seq_ctx.errors import ConfigError
 
+TRANSLATION_MODELS = ("BasicSeq2Seq", "AttentionSeq2Seq")
 LABELLED_CORPORA = ("swda", "dailydialog_emotions", "dailydialog_acts", "demo")
 
 
@@ -177,7 +176,7 @@ class Config:
     model: str = setting(
         "DialogueSeq2Seq",
         "The act classifier and then the reply model, the classifier alone, or tf-seq2seq's.",
-        choices=("DialogueSeq2Seq", "ActClassifier", *lineage.MODELS),
+        choices=("DialogueSeq2Seq", "ActClassifier", *TRANSLATION_MODELS),
         shapes=True,
     )
     output_dir: str | None = setting(None, "The model folder. Training in it again resumes.")
@@ -232,19 +231,17 @@ class Config:
         "Which devices train.",
         choices=("auto", "single", "mirrored", "multi_worker", "tpu"),
     )
-    tpu: str | None = setting(None, "The TPU: local, or a name to look up in Google Cloud.")
+    tpu: str | None = setting(None, "With local, auto chooses this machine's TPU.")
     precision: str = setting(
         "auto",
         "Of matrix products; auto is bfloat16 on a TPU, float16 on a GPU and else float32.",
         choices=("auto", "float32", "bfloat16", "float16"),
     )
-    xla: bool = setting(False, "Train with fixed shapes under XLA, as a TPU always does.")
+    xla: bool = setting(False, "Train with fixed shapes under XLA, as JAX always does.")
     accumulation_steps: int = setting(1, "Batches whose gradients make one update.", least=1)
     params: ModelConfig = section(ModelConfig(), "model_params.")
 
     # The rest is for tf-seq2seq's models.
-    train_pipeline: Pipeline = section(Pipeline(), "input_pipeline_train.")
-    dev_pipeline: Pipeline = section(Pipeline(), "input_pipeline_dev.")
     buckets: tuple[int, ...] = setting((), "Source lengths that divide the batches.", least=1)
     keep_checkpoint_max: int = setting(5, "Files of model.ckpt-<step> kept; 0 is all.", least=0)
     schedule: str = setting(
@@ -252,6 +249,14 @@ class Config:
         "With train, the dev split is evaluated only at the end.",
         choices=("continuous_train_and_eval", "train_and_evaluate", "local_run", "train"),
     )
-    hooks: tuple[Any, ...] = ()
-    metrics: tuple[Any, ...] = ()
-    typed: Mapping[str, Any] = field(default_factory=dict, compare=False)  # files and flags, merged
+
+    def __post_init__(self) -> None:
+        if self.tpu not in (None, "local"):
+            raise ConfigError(
+                f"tpu is {self.tpu!r}, but only this machine's own TPU can be used. Run the "
+                "command on that TPU VM, with --strategy tpu."
+            )
+
+    @property
+    def wants_tpu(self) -> bool:
+        return self.strategy == "tpu" or (self.strategy == "auto" and self.tpu is not None)

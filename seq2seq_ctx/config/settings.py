@@ -83,7 +83,7 @@ def shape_changes(there: Any, here: Any, prefix: str = "") -> str:
     """Describes how the settings that weights depend on differ, among keys with that `prefix`."""
     return "; ".join(
         f"{_short(old.key)} is {old.value} there and {new.value} here"
-        for old, new in zip(entries(there), entries(here), strict=True)
+        for old, new in zip(entries(there), entries(here), strict=False)  # a subclass has more
         if old.metadata.get("shapes") and old.key.startswith(prefix) and old.value != new.value
     )
 

@@ -43,8 +43,8 @@ def open_store(pattern: str, encoding: str, clean: Cleaner, cache_dir: Path) -> 
     def fill(database: sqlite3.Connection) -> dict[str, Any]:
         dropped = Dropped()
         found = own.read_conversations(pattern, encoding, dropped)
-        lots = ((_lot(each), each) for each in found)
-        contents = _insert(database, ((n, p) for n, each in lots for p in clean(each, dropped)))
+        hashed = ((_words_hash(each), each) for each in found)
+        contents = _insert(database, ((n, p) for n, each in hashed for p in clean(each, dropped)))
         splits = _divide(database, _bounds(database, pattern, dropped))
         return splits | {"contents": contents, "dropped": dropped.report()}
 
@@ -94,24 +94,24 @@ def _cached(
     return Store(path)
 
 
-def _lot(found: Found) -> int:
+def _words_hash(found: Found) -> int:
     """A conversation's split follows from its words alone, so copies of it share one."""
     words = _SPACING_AND_QUOTES.sub("", "\0".join(found.turns)).lower().encode()
     return int.from_bytes(hashlib.sha256(words).digest()[:7])
 
 
-def _insert(database: sqlite3.Connection, lots: Iterable[tuple[int, Found]]) -> str:
+def _insert(database: sqlite3.Connection, hashed: Iterable[tuple[int, Found]]) -> str:
     """Returns a hash of the contents."""
     contents = hashlib.sha256()
 
     def rows() -> Iterator[tuple[int, int, str]]:
-        for lot, found in lots:
+        for words_hash, found in hashed:
             body = json.dumps([found.turns, found.labels, found.speakers], ensure_ascii=False)
             contents.update(body.encode())
-            yield lot, len(found.turns), body
+            yield words_hash, len(found.turns), body
 
     database.execute("PRAGMA journal_mode = OFF")
-    database.execute("CREATE TABLE found (lot, turns, body)")
+    database.execute("CREATE TABLE found (words_hash, turns, body)")
     database.executemany("INSERT INTO found VALUES (?, ?, ?)", rows())
     return contents.hexdigest()
 
@@ -119,8 +119,8 @@ def _insert(database: sqlite3.Connection, lots: Iterable[tuple[int, Found]]) -> 
 def _bounds(
     database: sqlite3.Connection, pattern: str, dropped: Dropped
 ) -> dict[str, tuple[int, int]]:
-    """Each split's range of lots."""
-    (count,) = database.execute("SELECT COUNT(DISTINCT lot) FROM found").fetchone()
+    """Each split's range of hashes."""
+    (count,) = database.execute("SELECT COUNT(DISTINCT words_hash) FROM found").fetchone()
     if count < 2:
         raise DataError(
             f"{pattern} has {count} usable conversations, but training and its dev split need at "
@@ -129,10 +129,10 @@ def _bounds(
         )
     held_out = min(int(count * HELD_OUT_SHARE), MOST_HELD_OUT)
     lowest = database.execute(
-        "SELECT DISTINCT lot FROM found ORDER BY lot LIMIT ?", [2 * held_out + 2]
+        "SELECT DISTINCT words_hash FROM found ORDER BY words_hash LIMIT ?", [2 * held_out + 2]
     )
-    lots = [lot for (lot,) in lowest]
-    test, train = lots[max(1, held_out)], lots[max(1, 2 * held_out)]
+    hashes = [each for (each,) in lowest]
+    test, train = hashes[max(1, held_out)], hashes[max(1, 2 * held_out)]
     return {"dev": (0, test), "test": (test, train), "train": (train, 1 << 56)}
 
 
@@ -141,7 +141,7 @@ def _divide(database: sqlite3.Connection, bounds: Mapping[str, tuple[int, int]])
     for split in bounds:
         database.execute(
             f"CREATE TABLE {split} AS SELECT rowid AS id, turns FROM found "
-            "WHERE lot >= ? AND lot < ? ORDER BY rowid",
+            "WHERE words_hash >= ? AND words_hash < ? ORDER BY rowid",
             bounds[split],
         )
         size, turns = database.execute(f"SELECT COUNT(*), TOTAL(turns) FROM {split}").fetchone()

@@ -1,7 +1,7 @@
 """Turns a corpus into batches, a chunk at a time, in an order that the seed alone decides.
 
 A chunk is a few thousand conversations drawn at random. It is large enough to sort into batches
-with little padding, and small enough that its act vectors need not be kept for the whole corpus.
+with little padding, and small enough that its context vectors fit in memory.
 """
 
 import functools
@@ -91,7 +91,7 @@ class Batcher(NamedTuple):
             return tf.data.Dataset.from_tensor_slices(chunk.batches).flat_map(shares)
 
         items = tf.data.Dataset.range(self.size, output_type=tf.int32).batch(self.chunk_size)
-        return items.flat_map(batches)
+        return _on_own_threads(items.flat_map(batches))
 
     def endless(self, seed: int, start: Position, layout: Layout = _WHOLE) -> tf.data.Dataset:
         """Epoch after epoch of `Batch`es, each epoch holding every example once."""
@@ -126,9 +126,16 @@ class Batcher(NamedTuple):
             return tf.data.Dataset.range(first, count).flat_map(batch)
 
         chunks = tf.data.Dataset.counter(start.chunk).map(make_chunk).prefetch(1)
-        return chunks.flat_map(batches).prefetch(4 * len(layout.local))
+        return _on_own_threads(chunks.flat_map(batches).prefetch(4 * len(layout.local)))
 
     def _shares(self, chunk: Chunk, items: tf.Tensor, layout: Layout) -> tf.data.Dataset:
         shares = layout.deal(lambda part: self.take(chunk.examples, part), items, self.widths)
         datasets = map(tf.data.Dataset.from_tensors, shares)
         return functools.reduce(tf.data.Dataset.concatenate, datasets)
+
+
+def _on_own_threads(dataset: tf.data.Dataset) -> tf.data.Dataset:
+    """Making a chunk waits for the context encoders, which need the threads that models run on."""
+    options = tf.data.Options()
+    options.threading.private_threadpool_size = 2
+    return dataset.with_options(options)

@@ -1,82 +1,83 @@
 """From conversations to the examples that the reply model trains on."""
 
+import functools
 import math
-from typing import NamedTuple, Protocol
+from collections.abc import Callable
 
 import tensorflow as tf
 
 from seq2seq_ctx.config.schema import Config
 from seq2seq_ctx.data.batching import Batcher, Chunk, order_by_length, split_evenly
 from seq2seq_ctx.data.dialogues import Dialogues
-from seq2seq_ctx.text.featurizer import ANY_ACT, Featurizer, Prompt, WindowWords
-from seq2seq_ctx.text.sequences import Sequences
+from seq2seq_ctx.examples import ANY_ACT, Prompt, ReplyExamples, Sequences, WindowWords
+from seq2seq_ctx.text.featurizer import Featurizer
+from seq2seq_ctx.text.rows import blanked, chosen_rows
 
 _CHUNK_CONVERSATIONS, _CHUNK_TURNS = 6000, 25_000
 _EVALUATION_TOKENS = 2000
 _WIDEST = 128  # tokens to which a fixed shape is padded in any case
 
 
-class Encoders(Protocol):
-    def vectors(self, tokens: tf.RaggedTensor) -> tf.Tensor: ...
-
-    def acts(self, tokens: tf.RaggedTensor, vectors: tf.Tensor) -> tf.Tensor: ...
-
-
-class ReplyExamples(NamedTuple):
-    prompts: Prompt
-    replies: Sequences
-
-    def take(self, rows: tf.Tensor) -> "ReplyExamples":
-        return ReplyExamples(self.prompts.take(rows), self.replies.take(rows))
-
-
 def reply_batcher(
-    dialogues: Dialogues, featurizer: Featurizer, encoders: Encoders, config: Config
+    dialogues: Dialogues,
+    featurizer: Featurizer,
+    describe: Callable[[tf.Tensor, tf.RaggedTensor], tf.Tensor],
+    config: Config,
+    shuffle: bool = True,
 ) -> Batcher:
-    """Batches every turn but a conversation's first, as the reply to the turns before it."""
+    """Batches every turn but a conversation's first, as the reply to the turns before it.
+
+    `describe` is as for `reply_examples`, but is first given the conversations' numbers.
+    """
     params = config.params
 
     def make_chunk(items: tf.Tensor, seed: tf.Tensor | None) -> Chunk:
-        steered = params.steering and seed is not None
-        prompts, replies = reply_examples(dialogues.take(items), featurizer, encoders, steered)
+        prompts, replies = reply_examples(
+            dialogues.take(items),
+            featurizer,
+            functools.partial(describe, items),
+            steered=params.steering and seed is not None,
+        )
         if seed is None:
-            batches = _by_length(prompts, replies, replies.lengths, _EVALUATION_TOKENS)
+            batches = by_length(prompts, replies, replies.lengths, _EVALUATION_TOKENS)
         else:
             draws = tf.random.stateless_uniform(tf.shape(replies.lengths), seed)
             shown = draws >= 1 - params.steering_share
             prompts = prompts._replace(act=tf.where(shown, prompts.act, ANY_ACT))
-            prompts = prompts.blanked(draws < params.blank_prompt_share)
-            batches = _training_batches(prompts, replies, config)
+            prompts = blanked(prompts, draws < params.blank_prompt_share)
+            batches = _training_batches(prompts, replies, config, shuffle)
         return Chunk(ReplyExamples(prompts, replies), batches, replies.lengths)
 
     source, reply, window = (
         min(limit, _WIDEST)
         for limit in (params.source_max_len, params.target_max_len, params.copy_max_len)
     )
-    window *= bool(params.copy_window)
+    copied = Sequences(window if params.copy_window else 0, 0)
     widths = ReplyExamples(
-        Prompt(Sequences(source, 0), 0, WindowWords(Sequences(window, 0), window), 0),
+        Prompt(Sequences(source, 0), 0, WindowWords(copied, copied), 0),
         Sequences(math.ceil(reply / 4), 0),
     )
     chunk_size = min(_CHUNK_CONVERSATIONS, 1 + _CHUNK_TURNS * dialogues.size // dialogues.turns)
-    shuffle = config.train_pipeline.shuffle
-    return Batcher(dialogues.size, chunk_size, make_chunk, ReplyExamples.take, widths, shuffle)
+    return Batcher(dialogues.size, chunk_size, make_chunk, chosen_rows, widths, shuffle)
 
 
-def _training_batches(prompts: Prompt, replies: Sequences, config: Config) -> tf.RaggedTensor:
+def _training_batches(
+    prompts: Prompt, replies: Sequences, config: Config, shuffle: bool
+) -> tf.RaggedTensor:
     costs = tf.ones_like(replies.lengths) if config.batch_size else replies.lengths
     budget = (config.batch_size or config.batch_tokens) * config.accumulation_steps
-    if config.train_pipeline.shuffle and not config.buckets:
-        return _by_length(prompts, replies, costs, budget)
+    if shuffle and not config.buckets:
+        return by_length(prompts, replies, costs, budget)
     bounds = tf.constant(sorted(config.buckets) or [0])
     buckets = tf.searchsorted(bounds, prompts.source.lengths, side="right")
     order = tf.argsort(buckets, stable=True)
     return split_evenly(order, tf.gather(costs, order), budget, tf.gather(buckets, order))
 
 
-def _by_length(
+def by_length(
     prompts: Prompt, replies: Sequences, costs: tf.Tensor, budget: int
 ) -> tf.RaggedTensor:
+    """[batches, rows] numbers of examples of like lengths, whose costs come to about `budget`."""
     order = order_by_length(prompts.source.lengths, replies.lengths)
     return split_evenly(order, tf.gather(costs, order), budget)
 
@@ -84,26 +85,28 @@ def _by_length(
 def reply_examples(
     conversations: tf.RaggedTensor,
     featurizer: Featurizer,
-    encoders: Encoders,
+    describe: Callable[[tf.RaggedTensor], tf.Tensor],
     steered: bool = False,
 ) -> ReplyExamples:
     """The pairs of [conversations, turns] texts, in reading order.
 
-    The classifiers read each turn once, however many windows hold it. Only a `steered` prompt is
-    told its reply's act, and only then do they read a conversation's last turn.
+    `describe` gives each turn's context vector and then, for a model that steers, its act. It is
+    asked once for each turn, however many windows hold it. Only a `steered` prompt is told its
+    reply's act, and only then is a conversation's last turn described.
     """
     source, target = featurizer.source_vocabulary, featurizer.vocabulary
     places = conversations.with_values(tf.range(tf.size(conversations.values)))
     read, asked = places if steered else places[:, :-1], places.row_lengths() - 1
     answered = tf.ragged.range(read.row_starts(), read.row_starts() + asked).values
-    every_turn = source.tokenize(conversations.values)
-    words = tf.gather(every_turn, read.values)
-    vectors, tokens = encoders.vectors(words), source.split(words)
+    described = describe(read.with_values(tf.gather(conversations.values, read.values)))
+    vectors = described[:, :-1] if featurizer.config.steering else described
+    every_turn = source.tokens(conversations.values)
+    tokens = tf.gather(every_turn, read.values)
     prompts = featurizer.prompts(tokens, vectors, tf.repeat(read.row_starts(), asked), answered)
     if steered:
-        prompts = prompts._replace(act=tf.gather(encoders.acts(words, vectors), answered + 1))
+        prompts = prompts._replace(act=tf.cast(tf.gather(described[:, -1], answered + 1), tf.int32))
     if target is source:
-        replies = target.split(tf.gather(every_turn, places[:, 1:].values))
+        replies = tf.gather(every_turn, places[:, 1:].values)
     else:
         replies = target.tokens(conversations[:, 1:].values)
     return ReplyExamples(prompts, featurizer.replies(replies, featurizer.target_limit))

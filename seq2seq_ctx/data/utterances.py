@@ -1,25 +1,17 @@
 """From labelled conversations to the examples that the classifier trains on."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import tensorflow as tf
 
 from seq2seq_ctx.config.network import ClassifierConfig
 from seq2seq_ctx.data.batching import Batcher, Chunk, split_evenly
 from seq2seq_ctx.data.dialogues import Conversations
-from seq2seq_ctx.text.normalize import tokenize
-from seq2seq_ctx.text.sequences import Sequences
+from seq2seq_ctx.examples import ActExamples, Sequences, Utterances
+from seq2seq_ctx.text.rows import chosen_rows
 
 _CHUNK_UTTERANCES = 20_000
 _RUN = 16  # utterances that stay together, for a classifier that reads the earlier ones
-
-
-class ActExamples(NamedTuple):
-    utterances: Sequences
-    acts: tf.Tensor  # [B, labels], one-hot; zeros for a row that is only history
-    earlier: tf.Tensor  # [B], how many of the rows before are of the same conversation
-    speakers: tf.Tensor  # [B]
 
 
 def label_ids(names: tf.Tensor, labels: Sequence[str]) -> tf.Tensor:
@@ -29,7 +21,7 @@ def label_ids(names: tf.Tensor, labels: Sequence[str]) -> tf.Tensor:
 def act_batcher(
     split: Conversations,
     labels: Sequence[str],
-    featurize: Callable[[tf.RaggedTensor], Sequences],
+    featurize: Callable[[tf.Tensor], Sequences],
     config: ClassifierConfig,
     batch_size: int,
 ) -> Batcher:
@@ -46,20 +38,20 @@ def act_batcher(
         lead_in, start, stop = (tf.gather(bounds, runs) for bounds in (lead_ins, starts, stops))
         places = tf.ragged.range(lead_in, stop)
         flat, owner = places.values, places.value_rowids()
-        examples = ActExamples(
-            featurize(tokenize(tf.gather(turns.values, flat))),
-            tf.where(flat >= tf.gather(start, owner), tf.gather(ids, flat), -1),
+        utterances = Utterances(
+            featurize(tf.gather(turns.values, flat)),
             flat - tf.gather(lead_in, owner),
             tf.gather(speakers, flat),
         )
+        acts = tf.where(flat >= tf.gather(start, owner), tf.gather(ids, flat), -1)
+        examples = ActExamples(utterances, acts)
         rows = places.with_values(tf.range(tf.size(flat)))
         batches = split_evenly(tf.range(tf.size(runs)), stop - start, batch_size)
         return Chunk((examples, rows), batches, stop - start)
 
     def take(chunk: tuple[ActExamples, tf.RaggedTensor], runs: tf.Tensor) -> ActExamples:
-        (utterances, *columns), rows = chunk[0], tf.gather(chunk[1], runs).values
-        acts, earlier, speakers = (tf.gather(column, rows) for column in columns)
-        return ActExamples(utterances.take(rows), tf.one_hot(acts, len(labels)), earlier, speakers)
+        utterances, acts = chosen_rows(chunk[0], tf.gather(chunk[1], runs).values)
+        return ActExamples(utterances, tf.one_hot(acts, len(labels)))
 
-    widths = ActExamples(Sequences(config.max_seq_len, 0), 0, 0, 0)
+    widths = ActExamples(Utterances(Sequences(config.max_seq_len, 0), 0, 0), 0)
     return Batcher(len(starts), _CHUNK_UTTERANCES // run, make_chunk, take, widths)

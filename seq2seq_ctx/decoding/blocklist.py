@@ -6,8 +6,9 @@ from importlib import resources
 
 import tensorflow as tf
 
+from seq2seq_ctx.examples import UNKNOWN
 from seq2seq_ctx.text.normalize import fold_case
-from seq2seq_ctx.text.vocabulary import UNKNOWN, Vocabulary
+from seq2seq_ctx.text.vocabulary import Vocabulary
 
 
 def profanity_pattern() -> str:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from seq2seq_ctx.decoding.adjustments import NEVER, Adjustments
+from seq2seq_ctx.examples import END
 from seq2seq_ctx.layers.softmax import Tail
-from seq2seq_ctx.text.vocabulary import END
 
 _BLOCK = 40
 

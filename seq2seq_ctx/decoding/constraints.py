@@ -9,16 +9,17 @@ import tensorflow as tf
 from seq2seq_ctx.config.decoding import Decoding
 from seq2seq_ctx.decoding.adjustments import NEVER, Adjustments
 from seq2seq_ctx.decoding.blocklist import blocked_phrases, profanity_pattern
+from seq2seq_ctx.examples import END, FIRST_WORD, START, UNKNOWN
 from seq2seq_ctx.text.normalize import TOO_LONG, fold_case
-from seq2seq_ctx.text.vocabulary import END, FIRST_WORD, START, UNKNOWN, Vocabulary
+from seq2seq_ctx.text.vocabulary import Vocabulary
 
 # A word this frequent, or more, says nothing about the topic.
 _COMMON_WORD = 2e-3
 _OUT_OF_REACH = 40.0  # nats; finite, so that it can be given back for the words of the prompt
 
 
-class Conversation(NamedTuple):
-    """Ids padded with END, with one row for each hypothesis."""
+class Said(NamedTuple):
+    """What the conversation holds so far: ids padded with END, with one row for each hypothesis."""
 
     words: tf.Tensor  # [N, S], of the turn being answered, or of all that may be copied from
     bonuses: tf.Tensor  # [N, S], from `Constraints.bonuses`
@@ -68,9 +69,9 @@ class Constraints:
         again = (words[:, :, None] == words[:, None, :]) & (places[None, :] > places[:, None])
         return tf.where(blocked, NEVER, tf.where(tf.reduce_any(again, axis=-1), 0.0, bonuses))
 
-    def adjustments(self, so_far: tf.Tensor, conversation: Conversation) -> Adjustments:
+    def adjustments(self, so_far: tf.Tensor, said: Said) -> Adjustments:
         """For the token that follows the [N, T] ids written so far."""
-        decoding, (words, bonuses, own_replies, steered) = self._decoding, conversation
+        decoding, (words, bonuses, own_replies, steered) = self._decoding, said
         ends = tf.fill([tf.shape(so_far)[0], 1], END)
         # An acceptance or a rejection may need no more than a word.
         shortest = tf.where(steered, min(decoding.min_length, 1), decoding.min_length)[:, None]

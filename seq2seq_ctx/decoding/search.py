@@ -9,8 +9,8 @@ from seq2seq_ctx.config.decoding import Decoding
 from seq2seq_ctx.decoding.adjustments import NEVER, Adjustments
 from seq2seq_ctx.decoding.candidates import Candidates, shortlist, with_tails
 from seq2seq_ctx.decoding.sampling import draw
+from seq2seq_ctx.examples import END, START
 from seq2seq_ctx.layers.softmax import NextToken
-from seq2seq_ctx.text.vocabulary import END, START
 
 Step = Callable[[tf.Tensor, Any], tuple[NextToken, Any]]
 Adjust = Callable[[tf.Tensor], Adjustments]
@@ -158,8 +158,10 @@ def _penalised(beams: Hypotheses, decoding: Decoding) -> tf.Tensor:
 
 
 def _shapes(frontier: Frontier) -> Frontier:
-    shapes = tf.nest.map_structure(lambda x: tf.TensorShape([None, *x.shape[1:]]), frontier)
-    return shapes._replace(beams=shapes.beams._replace(ids=tf.TensorShape([None, None])))
+    """An axis that starts with length 0 may grow, as that of the ids does."""
+    return tf.nest.map_structure(
+        lambda x: tf.TensorShape([None, *(size or None for size in x.shape[1:])]), frontier
+    )
 
 
 def _unflatten(tensor: tf.Tensor, width: int) -> tf.Tensor:

@@ -11,10 +11,12 @@ from seq2seq_ctx.errors import ConfigError
 from seq2seq_ctx.evaluation.heldout import HeldOut, HeldOutScorer
 from seq2seq_ctx.evaluation.metrics import measured, paired_bootstrap, reply_metrics
 from seq2seq_ctx.inference.bot import Bot
-from seq2seq_ctx.inference.folder import ModelFolder
 from seq2seq_ctx.inference.signatures import Signatures
+from seq2seq_ctx.inference.trained import Trained
+from seq2seq_ctx.storage.folder import ModelFolder
+from seq2seq_ctx.storage.paths import resolved
 
-Conversations = Sequence[Sequence[str]]
+Scripts = Sequence[Sequence[str]]  # the prompts of each conversation
 
 SWEEP_WIDTHS, SWEEP_PENALTIES = (3, 10, 30, 100), (0.0, 1.0, 2.0)
 _ATTENTION_MAPS = 2
@@ -22,7 +24,7 @@ _ATTENTION_MAPS = 2
 _log = logging.getLogger(__name__)
 
 
-def play(bot: Bot, conversations: Conversations, decoding: str) -> list[list[str]]:
+def play(bot: Bot, conversations: Scripts, decoding: str) -> list[list[str]]:
     """Answers each conversation's prompts in turn, with the model's own replies in the history.
 
     Returns the transcripts, in which prompts and replies alternate.
@@ -41,12 +43,12 @@ def play(bot: Bot, conversations: Conversations, decoding: str) -> list[list[str
 def run_experiment(
     folders: Sequence[ModelFolder],
     test: tf.RaggedTensor,
-    prompts: Conversations,
+    prompts: Scripts,
     decodings: Sequence[str],
     sweep: bool = True,
 ) -> dict[str, Any]:
     """Differences are from the first model. The sweep is of the last one with a context."""
-    names = [folder.path.resolve().name for folder in folders]
+    names = [resolved(folder.path).name for folder in folders]
     names = names if len(set(names)) == len(names) else [str(folder.path) for folder in folders]
     if len(set(names)) < len(names):
         raise ConfigError("--model_dir names the same folder twice.")
@@ -69,11 +71,11 @@ def run_experiment(
 
 
 def _evaluate(
-    folder: ModelFolder, test: tf.RaggedTensor, prompts: Conversations, decodings: Sequence[str]
+    folder: ModelFolder, test: tf.RaggedTensor, prompts: Scripts, decodings: Sequence[str]
 ) -> tuple[dict[str, Any], HeldOut]:
-    signatures = Signatures(folder, {})
-    bot, generator = Bot(signatures), signatures.responder.generator
-    scorer = HeldOutScorer(generator, signatures.encoders, test)
+    trained = Trained(folder)
+    bot, generator = Bot(Signatures(trained)), trained.generator
+    scorer = HeldOutScorer(generator, test)
     held_out = scorer.score()
     results: dict[str, Any] = {
         "summary": folder.read_summary(),
@@ -92,7 +94,8 @@ def _evaluate(
         results["decodings"][decoding] = {"replies": replies, "metrics": metrics}
     played = results["decodings"][decodings[0]]
     shown = zip(_histories(prompts, played)[:_ATTENTION_MAPS], _flat(played), strict=False)
-    results["attention"] = [bot.attention(*pair)._asdict() for pair in shown if generator.memory]
+    attends = generator.config.decoder_class == "AttentionDecoder"
+    results["attention"] = [bot.attention(*pair)._asdict() for pair in shown if attends]
     return results, held_out
 
 
@@ -100,7 +103,7 @@ def _flat(played: dict[str, Any]) -> list[str]:
     return [reply for conversation in played["replies"] for reply in conversation]
 
 
-def _histories(prompts: Conversations, played: dict[str, Any]) -> list[list[str]]:
+def _histories(prompts: Scripts, played: dict[str, Any]) -> list[list[str]]:
     """What the model had been told before each of its replies."""
     histories = []
     for asked, answered in zip(prompts, played["replies"], strict=True):
@@ -130,9 +133,7 @@ def _reply_difference(ours: dict[str, Any], theirs: dict[str, Any]) -> dict[str,
     return paired_bootstrap(len(sides[0]), differences)
 
 
-def _sweep(
-    folder: ModelFolder, prompts: Conversations, played: dict[str, Any]
-) -> list[dict[str, Any]]:
+def _sweep(folder: ModelFolder, prompts: Scripts, played: dict[str, Any]) -> list[dict[str, Any]]:
     """Every setting answers the same histories, so one search serves each choice of beam."""
     histories, rows = _histories(prompts, played), []
     for width in SWEEP_WIDTHS:
@@ -142,7 +143,7 @@ def _sweep(
                 "inference.beam_search.length_penalty_weight": penalty,
                 "inference.max_length": 30,
             }
-            found = Bot(Signatures(folder, params)).reply_batch(histories, "greedy")
+            found = Bot(Signatures(Trained(folder, params))).reply_batch(histories, "greedy")
             for chosen in sorted({1, 3, width}):
                 replies = [measured(reply.nbest[:chosen][-1].text) for reply in found]
                 settings = {"beam_width": width, "length_penalty": penalty, "chosen_beam": chosen}

@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from seq2seq_ctx.assembly.describing import Describer
+from seq2seq_ctx.assembly.generator import Generator
 from seq2seq_ctx.data.batching import order_by_length, split_evenly
-from seq2seq_ctx.data.pipeline import ReplyExamples, reply_examples
-from seq2seq_ctx.models.context import ContextEncoders
-from seq2seq_ctx.models.seq2seq import Seq2Seq
-from seq2seq_ctx.text.vocabulary import UNKNOWN
+from seq2seq_ctx.data.pipeline import reply_examples
+from seq2seq_ctx.examples import UNKNOWN, ReplyExamples
+from seq2seq_ctx.text.rows import blanked, chosen_rows
 
 _BATCH_TOKENS = 2000
 _RANKED_REPLIES, _RIVALS = 1000, 9
@@ -34,16 +35,13 @@ class HeldOut(NamedTuple):
 
 
 class HeldOutScorer:
-    def __init__(
-        self, model: Seq2Seq, encoders: ContextEncoders, conversations: tf.RaggedTensor
-    ) -> None:
-        self._examples = reply_examples(conversations, model.featurizer, encoders)
+    def __init__(self, generator: Generator, conversations: tf.RaggedTensor) -> None:
+        describe = Describer(generator.contexts).eagerly
+        self._examples = reply_examples(conversations, generator.featurizer, describe)
         self._owners = conversations[:, 1:].value_rowids().numpy()
 
         def log_probs(batch: ReplyExamples) -> tf.Tensor:
-            return tf.reduce_sum(
-                model.log_probs(model.encode(batch.prompts), batch.replies), axis=1
-            )
+            return tf.reduce_sum(generator.model(batch), axis=1)
 
         self._log_probs = tf.function(log_probs, autograph=False, reduce_retracing=True)
 
@@ -64,7 +62,7 @@ class HeldOutScorer:
                 context=tf.gather(prompts.context, self._strangers(rows, random))
             )
         examples = ReplyExamples(prompts, replies)
-        blank = ReplyExamples(prompts.blanked(tf.ones_like(rows, tf.bool)), replies)
+        blank = ReplyExamples(blanked(prompts, tf.ones_like(rows, tf.bool)), replies)
         flat = candidates.ravel()
         used, places = np.unique(flat, return_inverse=True)
         gains = (
@@ -97,6 +95,8 @@ class HeldOutScorer:
         order = order_by_length(tf.gather(prompts.source.lengths, asked), lengths)
         results = np.zeros(len(asked))
         for pairs in split_evenly(order, tf.gather(lengths, order), _BATCH_TOKENS).to_list():
-            batch = ReplyExamples(prompts.take(asked[pairs]), replies.take(answered[pairs]))
+            batch = ReplyExamples(
+                chosen_rows(prompts, asked[pairs]), chosen_rows(replies, answered[pairs])
+            )
             results[pairs] = self._log_probs(batch)
         return results

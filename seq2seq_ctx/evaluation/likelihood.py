@@ -5,28 +5,25 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-import tensorflow as tf
+from keras import ops
 
-from seq2seq_ctx.data.pipeline import ReplyExamples
-from seq2seq_ctx.data.utterances import ActExamples
-from seq2seq_ctx.models.act_classifier import ActClassifier
-from seq2seq_ctx.models.seq2seq import Seq2Seq
-from seq2seq_ctx.text.vocabulary import UNKNOWN
+from seq2seq_ctx.examples import UNKNOWN, ActExamples, ReplyExamples, Tensor
+from seq2seq_ctx.layers.dropout import NO_DROPOUT
+from seq2seq_ctx.models.css import CSS, ActClassifier
 
 
 class Meter(NamedTuple):
-    measure: Callable[[Any], list[tf.Tensor]]  # of one batch
+    measure: Callable[[Any], list[Tensor]]  # of one batch
     figures: Callable[..., dict[str, Any]]  # from the sums of those over all batches
 
 
-def perplexity_meter(model: Seq2Seq) -> Meter:
+def perplexity_meter(model: CSS) -> Meter:
     """Perplexity is per reply token, END and unknown words included."""
 
-    def measure(examples: ReplyExamples) -> list[tf.Tensor]:
-        prompts, replies = examples
-        log_probs = model.log_probs(model.encode(prompts), replies)
-        counted = (-log_probs, replies.lengths, replies.ids == UNKNOWN)
-        return [tf.reduce_sum(tf.cast(each, tf.float32)) for each in counted]
+    def measure(examples: ReplyExamples) -> list[Tensor]:
+        ids, lengths = examples.replies
+        counted = (-model(examples), lengths, ops.equal(ids, UNKNOWN))
+        return [ops.sum(ops.cast(each, "float32")) for each in counted]
 
     def figures(nats: float, tokens: float, unknown: float) -> dict[str, Any]:
         loss = float(nats / tokens)
@@ -37,23 +34,22 @@ def perplexity_meter(model: Seq2Seq) -> Meter:
     return Meter(measure, figures)
 
 
-def act_loss(logits: tf.Tensor, acts: tf.Tensor) -> tf.Tensor:
+def act_loss(logits: Tensor, acts: Tensor) -> Tensor:
     """The summed cross-entropy of [N, labels] logits against one-hot, or all-zero, `acts`."""
-    return -tf.reduce_sum(tf.nn.log_softmax(logits) * acts)
+    return -ops.sum(ops.log_softmax(logits) * acts)
 
 
 def accuracy_meter(model: ActClassifier) -> Meter:
     """The confusion matrix has a row for each true act and a column for each predicted one."""
 
-    def confusion(logits: tf.Tensor, acts: tf.Tensor) -> tf.Tensor:
-        predicted = tf.one_hot(tf.argmax(logits, 1, tf.int32), logits.shape[1])
-        return tf.matmul(acts, predicted, transpose_a=True)
+    def confusion(logits: Tensor, acts: Tensor) -> Tensor:
+        predicted = ops.one_hot(ops.argmax(logits, axis=1), logits.shape[1], dtype="float32")
+        return ops.matmul(ops.transpose(acts), predicted)
 
-    def measure(examples: ActExamples) -> list[tf.Tensor]:
-        vectors, acts = model.vectors(examples.utterances), examples.acts
-        informed = model.logits_in_conversation(vectors, examples.earlier, examples.speakers)
-        alone = model.logits(vectors)
-        return [act_loss(informed, acts), confusion(alone, acts), confusion(informed, acts)]
+    def measure(examples: ActExamples) -> list[Tensor]:
+        utterances, acts = examples
+        heads = model.heads(model.vectors(utterances.words), utterances, NO_DROPOUT)
+        return [act_loss(heads[-1], acts), confusion(heads[0], acts), confusion(heads[-1], acts)]
 
     def figures(nats: float, alone: np.ndarray, informed: np.ndarray) -> dict[str, Any]:
         found = {"loss": float(nats / alone.sum())} | _from_confusion(alone)

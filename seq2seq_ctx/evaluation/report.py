@@ -13,9 +13,9 @@ from seq2seq_ctx.config.settings import updated
 from seq2seq_ctx.data import corpus
 from seq2seq_ctx.errors import ConfigError, DataError
 from seq2seq_ctx.evaluation.curves import plot_curves
-from seq2seq_ctx.evaluation.experiment import Conversations, run_experiment
-from seq2seq_ctx.inference import files
-from seq2seq_ctx.inference.folder import ModelFolder
+from seq2seq_ctx.evaluation.experiment import Scripts, run_experiment
+from seq2seq_ctx.storage import files
+from seq2seq_ctx.storage.folder import ModelFolder
 
 _DEFAULT_CONVERSATIONS, _DEFAULT_TURNS = 25, 7
 
@@ -23,7 +23,7 @@ _DEFAULT_CONVERSATIONS, _DEFAULT_TURNS = 25, 7
 def evaluate(
     model_dirs: Sequence[str | os.PathLike[str]],
     output_dir: Path,
-    prompts: Conversations | None,
+    prompts: Scripts | None,
     decodings: Sequence[str],
     sweep: bool = True,
     **data_settings: str | None,

@@ -5,6 +5,10 @@ import operator
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
+import keras
+import numpy as np
+import tensorflow as tf
+
 from seq2seq_ctx.config.decoding import check_preset, reply_signature
 from seq2seq_ctx.corpora.dialogue import Found, act_names, speakers_of
 from seq2seq_ctx.corpora.records import read_messages
@@ -12,6 +16,7 @@ from seq2seq_ctx.decoding.adjustments import NEVER
 from seq2seq_ctx.errors import ConfigError
 from seq2seq_ctx.inference.batches import Capacity, Columns, in_batches
 from seq2seq_ctx.inference.exported import call
+from seq2seq_ctx.inference.trained import Trained
 
 Message = Mapping[str, Any]  # such as {"role": "user", "content": "Hi."}
 Turns = str | Message | Sequence[str | Message]
@@ -50,6 +55,8 @@ class Functions(Protocol):
 
     def __getitem__(self, signature: str) -> Any: ...
 
+    def trained(self) -> Trained: ...
+
 
 class Bot:
     """Keeps no state: each call takes the conversation so far, oldest turn first."""
@@ -61,6 +68,17 @@ class Bot:
     def acts(self) -> tuple[str, ...]:
         """The labels that `tag` gives. tf-seq2seq's models have none."""
         return self._functions.labels
+
+    @property
+    def model(self) -> keras.Model:
+        """The reply model. On TensorFlow, a change to its weights changes this bot's replies."""
+        return self._functions.trained().generator.model
+
+    @property
+    def classifier(self) -> keras.Model:
+        """The act classifier."""
+        self._require("tag")
+        return self._functions.trained().contexts.tagger.model
 
     def reply(
         self, turns: Turns, decoding: str | None = None, seed: int = 0, act: str | None = None
@@ -103,8 +121,16 @@ class Bot:
 
     def tag(self, texts: str | Message | Iterable[str | Message]) -> list[Tag]:
         """The dialogue act of each text."""
-        text = [_utf8(each) for each in ([texts] if isinstance(texts, str | Mapping) else texts)]
-        return [self._tag(**row) for row in self._run("tag", text=text)]
+        return [self._tag(**row) for row in self._run("tag", text=_texts(texts))]
+
+    def context_vectors(self, texts: str | Message | Iterable[str | Message]) -> np.ndarray:
+        """[texts, 512]: the classifier's hidden layer, and then any further context encoder's.
+
+        A reply's context is the mean of these over the window's turns.
+        """
+        return np.array(
+            [row["context"] for row in self._run("context", text=_texts(texts))], "float32"
+        )
 
     def tag_conversation(self, turns: Turns, speakers: Sequence[str] | None = None) -> list[Tag]:
         """The act of each turn, given those before it. By default two speakers take turns."""
@@ -141,6 +167,26 @@ class Bot:
             row["weights"],
         )
 
+    def batches(self, conversations: Iterable[Turns]) -> tf.data.Dataset:
+        """For `model.fit` and `model.evaluate`: every turn as the reply to those before it."""
+        from seq2seq_ctx.inference.fitting import reply_batches
+
+        turns = [_read(each).turns for each in _many(conversations)]
+        return reply_batches(self._functions.trained(), turns)
+
+    def act_batches(self, texts: Iterable[str], acts: Iterable[str]) -> tf.data.Dataset:
+        """For `classifier.fit`: utterances, and their acts as one-hot rows."""
+        from seq2seq_ctx.inference.fitting import act_batches
+
+        self._require("tag")
+        return act_batches(self._functions.trained(), list(_many(texts)), list(_many(acts)))
+
+    def _require(self, signature: str) -> None:
+        if signature == "context" and self.acts and signature not in self._functions.names:
+            raise ConfigError("This export is older than context_vectors. Export the model again.")
+        if signature not in self._functions.names:
+            raise ConfigError(f"This kind of model has no {signature}.")
+
     def _tag(self, act: bytes, probability: float, probabilities: list[float]) -> Tag:
         by_label = dict(zip(self._functions.labels, probabilities, strict=True))
         return Tag(act.decode(), probability, by_label)
@@ -156,8 +202,7 @@ class Bot:
         return act.encode()
 
     def _run(self, signature: str, **inputs: list[Any]) -> list[dict[str, Any]]:
-        if signature not in self._functions.names:
-            raise ConfigError(f"This kind of model has no {signature}.")
+        self._require(signature)
         function = self._functions[signature]
 
         def run(columns: Columns) -> Columns:
@@ -188,6 +233,10 @@ def _read(turns: Turns) -> Found:
 
 def _utf8(turn: str | Message) -> bytes:
     return " ".join(_read([turn]).turns).encode(errors="replace")
+
+
+def _texts(texts: str | Message | Iterable[str | Message]) -> list[bytes]:
+    return [_utf8(each) for each in ([texts] if isinstance(texts, str | Mapping) else texts)]
 
 
 def _joined(turns: Turns) -> bytes:

@@ -14,10 +14,12 @@ import tensorflow as tf
 
 from seq2seq_ctx.config.settings import as_dict
 from seq2seq_ctx.errors import ModelError
-from seq2seq_ctx.inference import exported, files, servable
-from seq2seq_ctx.inference.folder import ModelFolder
-from seq2seq_ctx.inference.paths import copy_tree, locate
+from seq2seq_ctx.inference import exported, servable
 from seq2seq_ctx.inference.signatures import Signatures
+from seq2seq_ctx.inference.trained import Trained
+from seq2seq_ctx.storage import files
+from seq2seq_ctx.storage.folder import ModelFolder
+from seq2seq_ctx.storage.paths import AnyPath, copy_tree, is_local, locate
 
 _INCOMPLETE = "incomplete-"
 
@@ -27,7 +29,8 @@ def export(
     export_dir: str | os.PathLike[str],
     decoding: str = "default",
     model_params: Mapping[str, Any] | None = None,
-) -> Path:
+    custom_objects: Mapping[str, type] | None = None,
+) -> AnyPath:
     """Adds the next numbered version to `export_dir`, whole or not at all, and returns its path.
 
     `decoding` is the preset that `serving_default` and `nbest` use.
@@ -35,20 +38,22 @@ def export(
     base = locate(export_dir)
     if (base / "saved_model.pb").exists():
         raise ModelError(f"{base} is one version of an export. Give the folder above it.")
-    signatures = Signatures(ModelFolder(model_dir), model_params or {}, decoding, tiled=True)
+    trained = Trained(ModelFolder(model_dir), model_params, custom_objects)
+    signatures = Signatures(trained, decoding, tiled=True)
     # Serving loads a numbered folder as soon as it exists, so the number comes last.
     try:
-        with _staging(base if isinstance(base, Path) else Path(tempfile.gettempdir())) as staging:
-            _write(signatures, staging)
+        with _staging(Path(base if is_local(base) else tempfile.gettempdir())) as staging:
+            _write(trained, signatures, staging)
             return _publish(staging, base)
     except (OSError, tf.errors.OpError) as error:
         cause = getattr(error, "strerror", None) or _system_message(str(error))
         raise ModelError(f"Cannot write the export to {base}: {cause}.") from error
 
 
-def _write(signatures: Signatures, version: Path) -> None:
-    functions = {name: signatures[name].get_concrete_function() for name in signatures.names}
-    tf.saved_model.save(_state_of(signatures, functions), str(version), functions)
+def _write(trained: Trained, signatures: Signatures, version: Path) -> None:
+    names = signatures.names if trained.replies else signatures.tagging
+    functions = {name: signatures[name].get_concrete_function() for name in names}
+    tf.saved_model.save(_state_of(trained, functions), str(version), functions)
     manifest = {
         "format_version": exported.FORMAT_VERSION,
         "acts": signatures.labels,
@@ -81,23 +86,32 @@ def _system_message(text: str) -> str:
     return line.rpartition("; ")[2].partition(" [Op:")[0].strip(" .")
 
 
-def _state_of(signatures: Signatures, functions: Mapping[str, Any]) -> tf.Module:
+def _state_of(trained: Trained, functions: Mapping[str, Any]) -> tf.Module:
     """Keras's wrappers around variables would be saved in a way that Serving cannot restore."""
-    generator, classifiers = signatures.responder.generator, signatures.encoders.classifiers
-    layers: list[Any] = [*classifiers, generator]
-    vocabularies = dict.fromkeys([*(x.vocabulary for x in layers), generator.source_vocabulary])
+    vocabularies = [tagger.vocabulary for tagger in trained.contexts.taggers]
+    if trained.replies:
+        vocabularies += [
+            trained.generator.vocabulary,
+            trained.generator.featurizer.source_vocabulary,
+        ]
+    tables = [table for vocabulary in dict.fromkeys(vocabularies) for table in vocabulary.tables]
+    for encoder in trained.contexts.own:
+        inside = tf.train.TrackableView(encoder).descendants()
+        tables += [
+            x for x in inside if isinstance(x, tf.saved_model.experimental.TrackableResource)
+        ]
     read = {tensor.ref() for each in functions.values() for tensor in each.captured_inputs}
     variables = {v.handle.ref(): v for each in functions.values() for v in each.variables}
     module = tf.Module()
     module.weights = [v for handle, v in variables.items() if handle in read]  # tiles, not kernels
-    module.tables = [table for vocabulary in vocabularies for table in vocabulary.tables]
+    module.tables = tables
     return module
 
 
-def _publish(staging: Path, base: Path) -> Path:
+def _publish(staging: Path, base: AnyPath) -> AnyPath:
     while True:
         version = base / str(max(exported.versions(base), default=0) + 1)
-        if not isinstance(base, Path):  # a bucket cannot rename a folder: the graph comes last
+        if not is_local(base):  # a bucket cannot rename a folder: the graph comes last
             copy_tree(staging, version)
             return version
         try:

@@ -1,22 +1,37 @@
 """Opens a model folder or an export as a `Bot`."""
 
 import os
+import tempfile
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
-from seq2seq_ctx import runtime
-from seq2seq_ctx.config.settings import flatten
+from seq2seq_ctx import backends, runtime
 from seq2seq_ctx.errors import ConfigError, ModelError
 from seq2seq_ctx.inference.bot import Bot
+from seq2seq_ctx.inference.export import export
 from seq2seq_ctx.inference.exported import find_version, open_export
-from seq2seq_ctx.inference.folder import ModelFolder
 from seq2seq_ctx.inference.signatures import Signatures
+from seq2seq_ctx.inference.trained import Trained
+from seq2seq_ctx.storage.folder import ModelFolder
 
 
-def load(path: str | os.PathLike[str], decoding: str, model_params: Mapping[str, Any]) -> Bot:
-    folder, params = ModelFolder(path), flatten(model_params)
+def load(
+    path: str | os.PathLike[str],
+    decoding: str,
+    model_params: Mapping[str, Any],
+    custom_objects: Mapping[str, type],
+) -> Bot:
+    folder = ModelFolder(path)
     if folder.manifest.exists():
-        return Bot(Signatures(folder, params, tiled=runtime.has_one_thread_an_op()), decoding)
+        trained = Trained(folder, model_params, custom_objects)
+        if backends.loaded() == backends.TENSORFLOW:
+            return Bot(Signatures(trained, tiled=runtime.has_one_thread_an_op()), decoding)
+        # Search is a TensorFlow graph, which Keras can build on that backend alone.
+        with tempfile.TemporaryDirectory() as base:
+            arguments = path, base, "default", model_params, trained.parts.classes()
+            version = backends.call_on(backends.TENSORFLOW, export, *arguments)
+            return Bot(open_export(Path(version), trained), decoding)
     folder.refuse_tensorflow_1()
     version = find_version(folder.path)
     if version is None:
@@ -24,8 +39,8 @@ def load(path: str | os.PathLike[str], decoding: str, model_params: Mapping[str,
             "is neither a model folder nor an export" if folder.path.exists() else "does not exist"
         )
         raise ModelError(f"{folder.path} {found}.")
-    if params:
+    if model_params:
         raise ConfigError(
-            f"{path} is an export, whose decoding is fixed. Set {min(params)} at export."
+            f"{path} is an export, whose decoding is fixed. Set {min(model_params)} at export."
         )
     return Bot(open_export(version), decoding)

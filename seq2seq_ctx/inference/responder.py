@@ -1,166 +1,140 @@
-"""Text in, text out, in the graph. The live model and the export both run these functions."""
+"""Text in, text out, in the graph. The live model, the export and tf-seq2seq's tasks run these."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from seq2seq_ctx.assembly.generator import Generator
 from seq2seq_ctx.config.decoding import Decoding
-from seq2seq_ctx.corpora.dialogue import act_names
 from seq2seq_ctx.decoding.adjustments import NEVER
-from seq2seq_ctx.decoding.constraints import Constraints, Conversation
+from seq2seq_ctx.decoding.constraints import Constraints
 from seq2seq_ctx.decoding.sampling import uniforms_for
 from seq2seq_ctx.decoding.search import Adjust, Hypotheses, Step, search
+from seq2seq_ctx.examples import ANY_ACT, Prompt, Sequences
+from seq2seq_ctx.inference.blocks import in_blocks
+from seq2seq_ctx.inference.reading import Reading, read, said_so_far
 from seq2seq_ctx.inference.reranking import prefer_act, prefer_specific
 from seq2seq_ctx.inference.tagging import Outputs, tag
-from seq2seq_ctx.models.context import ContextEncoders
-from seq2seq_ctx.models.seq2seq import Seq2Seq
-from seq2seq_ctx.text.copying import Outsiders
-from seq2seq_ctx.text.featurizer import ANY_ACT, Prompt, as_written
-from seq2seq_ctx.text.history import History, split_turns
-from seq2seq_ctx.text.sequences import Turns
-from seq2seq_ctx.text.window import context_window
+from seq2seq_ctx.text.featurizer import as_written
+from seq2seq_ctx.text.history import split_turns
+from seq2seq_ctx.text.rows import real_places
+from seq2seq_ctx.text.sequences import PackedTurns
 
-_OWN_TURNS, _OWN_TOKENS = 16, 400  # how far back a speaker remembers its own replies
-
-SearchArguments = tuple[Step, Any, Adjust, Decoding]
+_TOKENS_AT_ONCE = 256  # that are scored; each takes a row as wide as the vocabulary
 
 
-class Reading(NamedTuple):
-    """B dialogues as the model takes them."""
-
-    prompts: Prompt
-    recent: History
-    tokens: tf.RaggedTensor  # of the recent turns
-    outsiders: Outsiders | None  # if the model copies
+class Searched(NamedTuple):
+    reading: Reading
+    arguments: tuple[Step, Any, Adjust, Decoding]  # that search was given
+    found: Hypotheses  # best first
+    chosen: tf.Tensor  # [B], the place of each row's answer among them
 
 
 class Responder:
     """Every input is string[B], and every output has B rows, as server-side batching needs."""
 
-    def __init__(self, generator: Seq2Seq, encoders: ContextEncoders) -> None:
-        self.generator, self.encoders = generator, encoders
-        self.featurizer = generator.featurizer
+    def __init__(self, generator: Generator) -> None:
+        self._generator = generator
+        self._model, self._featurizer, self._contexts, _ = generator
 
-    def replier(self, decoding: Decoding) -> Callable[..., Outputs]:
-        """Returns a function of [B] dialogues, seeds for sampling and, to steer, act names."""
-        model, prepare = self.generator, self.preparer(decoding)
+    def searcher(self, decoding: Decoding) -> Callable[..., Searched]:
+        """Returns a function of [B] dialogues, any seeds for sampling and any acts' names."""
+        model, config, size = self._model, self._generator.config, self._generator.vocabulary.size
+        outside = range(size, size + config.copy_max_len if config.copy_window else size)
+        constraints = Constraints(decoding, self._generator.vocabulary, outside)
 
-        def reply(dialogue: tf.Tensor, seed: tf.Tensor, act: tf.Tensor | None = None) -> Outputs:
-            (prompts, _, _, outsiders), arguments = prepare(dialogue, act)
-            written = outsiders and outsiders.written
-            uniforms = uniforms_for(tf.strings.as_string(seed) + " " + dialogue, decoding)
-            found = search(*arguments, uniforms)
+        def find(dialogue: tf.Tensor, seed: Any = None, act: tf.Tensor | None = None) -> Searched:
+            history = split_turns(dialogue)
+            reading = read(self._generator, history, act)
+            said = said_so_far(self._generator, history, reading, decoding, constraints)
+            encoding = model.encode(reading.prompts)
+            arguments = (
+                lambda ids, state: model.step(ids, state, encoding),
+                encoding.state,
+                lambda so_far: constraints.adjustments(so_far, said),
+                decoding,
+            )
+            keys = ("0" if seed is None else tf.strings.as_string(seed)) + " " + dialogue
+            found, rank = search(*arguments, uniforms_for(keys, decoding)), decoding.chosen_beam
             if decoding.generic_penalty:
-                found = prefer_specific(found, model, prompts, decoding)
-            rank = decoding.chosen_beam
+                found = prefer_specific(found, self._generator, reading.prompts, decoding)
             if act is not None:
-                texts = model.vocabulary.to_text(found.ids, written)
-                found, with_act = prefer_act(found, texts, self.encoders.tagger, prompts.act)
+                wanted, texts = reading.prompts.act, self._texts(found, reading)
+                found, with_act = prefer_act(found, texts, self._contexts.tagger, wanted)
                 rank = tf.where(with_act > 0, tf.minimum(rank, with_act), rank)
                 # An error would also fail the other requests that a server has batched with this.
-                no_such_act = (act != "") & (prompts.act == ANY_ACT)
+                no_such_act = (act != "") & (wanted == ANY_ACT)
                 found = found._replace(scores=tf.where(no_such_act[:, None], NEVER, found.scores))
-            outputs = _chosen(found, model.vocabulary.to_text(found.ids, written), rank)
-            if not self.encoders.labels:
-                return outputs | {"act": tf.fill(tf.shape(dialogue), "")}
-            return outputs | {"act": tag(self.encoders.tagger, outputs["reply"])["act"]}
+            real = tf.math.count_nonzero(found.scores > NEVER / 2, axis=1, dtype=tf.int32)
+            return Searched(reading, arguments, found, tf.clip_by_value(real, 1, rank) - 1)
+
+        return find
+
+    def replier(self, decoding: Decoding) -> Callable[..., Outputs]:
+        """As `searcher`, but the function gives text."""
+        find = self.searcher(decoding)
+
+        def reply(dialogue: tf.Tensor, seed: Any = None, act: tf.Tensor | None = None) -> Outputs:
+            reading, _, found, chosen = find(dialogue, seed, act)
+            real = found.scores > NEVER / 2
+            texts = tf.where(real, self._texts(found, reading), "")
+            log_probs = tf.where(real, found.log_probs, NEVER)
+            text, score = (tf.gather(x, chosen, batch_dims=1) for x in (texts, log_probs))
+            if self._contexts.labels:
+                label = tag(self._contexts.tagger, text)["act"]
+            else:
+                label = tf.fill(tf.shape(dialogue), "")
+            return {
+                "reply": text,
+                "score": score,
+                "act": label,
+                "replies": texts,
+                "scores": log_probs,
+            }
 
         return reply
 
-    def preparer(self, decoding: Decoding) -> Callable[..., tuple[Reading, SearchArguments]]:
-        """Returns a function from [B] dialogues, and any acts, to all that comes before search."""
-        model = self.generator
-        constraints = Constraints(decoding, model.vocabulary, model.outside_ids)
-
-        def prepare(dialogue: tf.Tensor, act: tf.Tensor | None) -> tuple[Reading, SearchArguments]:
-            history = split_turns(dialogue)
-            reading = self._read(history, act)
-            conversation = self._conversation(history, reading, decoding, constraints)
-            encoding = model.encode(reading.prompts)
-            return reading, (
-                lambda ids, state: model.step(ids, state, encoding),
-                model.start(encoding),
-                lambda so_far: constraints.adjustments(so_far, conversation),
-                decoding,
-            )
-
-        return prepare
-
     def score(self, dialogue: tf.Tensor, reply: tf.Tensor) -> Outputs:
         """The log-probability of each whole reply, and its number of tokens, END included."""
-        reading, tokens = self._read(split_turns(dialogue)), self._tokens(reply)
-        replies = self.featurizer.replies(tokens)
-        if reading.outsiders:
-            replies = reading.outsiders.named(replies, as_written(tokens, Turns.targets))
-        log_probs = self.generator.log_probs(self.generator.encode(reading.prompts), replies)
-        return {"score": tf.reduce_sum(log_probs, axis=1), "tokens": replies.lengths}
+        reading = read(self._generator, split_turns(dialogue))
+        tokens = self._generator.vocabulary.tokens(reply)
+        replies = self._featurizer.replies(tokens)
+        if reading.unknown is not None:
+            replies = reading.unknown.named(replies, as_written(tokens, PackedTurns.targets))
+        encoding = self._model.encode(reading.prompts)
+        previous, outputs = self._model.teacher_force(encoding, replies.ids)
+
+        def log_probs(times: slice) -> tf.Tensor:
+            part = Sequences(replies.ids[:, times], replies.lengths - times.start)
+            found = self._model.log_probs(previous[:, times], outputs[:, times], part, encoding)
+            return tf.transpose(found)
+
+        rows, length = tf.unstack(tf.shape(replies.ids))
+        by_time = in_blocks(log_probs, length, tf.maximum(_TOKENS_AT_ONCE // rows, 1), None)
+        return {"score": tf.reduce_sum(by_time, axis=0), "tokens": replies.lengths}
 
     def attention(self, dialogue: tf.Tensor, reply: tf.Tensor) -> Outputs:
         """[B, T, S] weights, with the [B, T] reply and [B, S] prompt tokens, padded with ""."""
-        prompts, recent, tokens, _ = self._read(split_turns(dialogue))
-        reply_tokens, limit = self._tokens(reply), self.generator.config.target_max_len
-        replies = self.featurizer.replies(reply_tokens, limit)
-        weights = self.generator.attention(self.generator.encode(prompts), replies)
+        prompts, recent, tokens, _ = read(self._generator, split_turns(dialogue))
+        reply_tokens = self._generator.vocabulary.tokens(reply)
+        limit = self._generator.config.target_max_len
+        replies = self._featurizer.replies(reply_tokens, limit)
+        weights = self.attention_weights(prompts, replies.ids)
         return {
-            "weights": weights * tf.cast(replies.mask(), tf.float32)[..., None],
+            "weights": weights * tf.cast(real_places(replies), tf.float32)[..., None],
             "prompt_tokens": as_written(
-                tokens, lambda turns: self.featurizer.sources(turns, recent.first, recent.last)
+                tokens, lambda turns: self._featurizer.sources(turns, recent.first, recent.last)
             ),
             "reply_tokens": as_written(reply_tokens, lambda turns: turns.targets(limit)),
         }
 
-    def _tokens(self, texts: tf.Tensor) -> tf.RaggedTensor:
-        return self.generator.vocabulary.tokens(texts)
+    def attention_weights(self, prompts: Prompt, replies: tf.Tensor) -> tf.Tensor:
+        """The [B, T, S] weights on the source with which each of the [B, T] ids is predicted."""
+        encoding = self._model.encode(prompts)
+        _, outputs = self._model.teacher_force(encoding, replies)
+        return self._model.decoder.attention_weights(outputs, encoding.memory)
 
-    def _read(self, history: History, act: tf.Tensor | None = None) -> Reading:
-        config = self.generator.config
-        recent = texts, first, last = history.recent(max(config.window, config.copy_window))
-        words = self.generator.source_vocabulary.tokenize(texts)
-        tokens = self.generator.source_vocabulary.split(words)
-        prompts = self.featurizer.prompts(tokens, self.encoders.vectors(words), first, last)
-        if act is not None:
-            places = act_names(self.encoders.labels)
-            numbers = tf.where(act[:, None] == list(places), list(places.values()), ANY_ACT)
-            prompts = prompts._replace(act=tf.reduce_max(numbers, axis=1))
-        if not config.copy_window:
-            return Reading(prompts, recent, tokens, None)
-        written = as_written(tokens, lambda turns: self.featurizer.windows(turns, first, last))
-        outsiders = Outsiders(written, self.generator.vocabulary.size)
-        window = prompts.window._replace(words=outsiders.named(prompts.window.words, written))
-        return Reading(prompts._replace(window=window), recent, tokens, outsiders)
-
-    def _conversation(
-        self, history: History, reading: Reading, decoding: Decoding, constraints: Constraints
-    ) -> Conversation:
-        prompts, recent, tokens, outsiders = reading
-        if outsiders:
-            words, ages = prompts.window.words.ids, prompts.window.ages()
-            blocked = constraints.blocks(outsiders.written)
-        else:
-            words = self._last_ids(tokens, recent, 1, self.generator.config.source_max_len)
-            ages, blocked = tf.ones_like(words), tf.zeros_like(words, tf.bool)
-        own_replies = words
-        if decoding.block_own_ngrams:  # otherwise nothing reads them
-            own = history.own(_OWN_TURNS)
-            own_replies = self._last_ids(self._tokens(own.texts), own, _OWN_TURNS, _OWN_TOKENS)
-        rows = tf.range(tf.size(prompts.act) * decoding.width) // decoding.width
-        bonuses = constraints.bonuses(words, ages, blocked)
-        fields = (words, bonuses, own_replies, prompts.act != ANY_ACT)
-        return Conversation(*(tf.gather(field, rows) for field in fields))
-
-    def _last_ids(
-        self, tokens: tf.RaggedTensor, history: History, turns: int, most: int
-    ) -> tf.Tensor:
-        window = context_window(history.first, history.last, turns)
-        return Turns(self.generator.vocabulary.encode(tokens)).joined(window, most).ids
-
-
-def _chosen(found: Hypotheses, texts: tf.Tensor, rank: tf.Tensor | int) -> Outputs:
-    """Answers with the reply of that rank, counted from 1, or with the last that there is."""
-    real = found.scores > NEVER / 2
-    texts, log_probs = tf.where(real, texts, ""), tf.where(real, found.log_probs, NEVER)
-    last_real = tf.maximum(tf.reduce_sum(tf.cast(real, tf.int32), axis=1) - 1, 0)
-    chosen = tf.minimum(rank - 1, last_real)
-    text, score = (tf.gather(x, chosen, batch_dims=1) for x in (texts, log_probs))
-    return {"reply": text, "score": score, "replies": texts, "scores": log_probs}
+    def _texts(self, found: Hypotheses, reading: Reading) -> tf.Tensor:
+        copyable = None if reading.unknown is None else reading.unknown.written
+        return self._generator.vocabulary.to_text(found.ids, copyable)

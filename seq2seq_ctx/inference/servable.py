@@ -24,8 +24,8 @@ _WARMUP_ROWS = {
 def write_warmup(version: Path, functions: Mapping[str, Any]) -> None:
     """Writes a PredictionLog for each signature.
 
-    They are encoded here because tensorflow-serving-api would install a second TensorFlow beside
-    tensorflow-tpu. The field numbers are those of its prediction_log.proto and predict.proto.
+    They are encoded here to spare a dependency on tensorflow-serving-api.
+    The field numbers are those of its prediction_log.proto and predict.proto.
     """
     with tf.io.TFRecordWriter(str(version / WARMUP_FILE)) as writer:
         for name, function in functions.items():

@@ -1,62 +1,43 @@
 """A model folder's functions, under the names and argument specs that an export gives them."""
 
-import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
+from seq2seq_ctx import kernels
 from seq2seq_ctx.config.decoding import PRESETS, reply_signature
-from seq2seq_ctx.config.loader import for_inference
-from seq2seq_ctx.errors import ModelError
-from seq2seq_ctx.inference.folder import ModelFolder
 from seq2seq_ctx.inference.responder import Responder
 from seq2seq_ctx.inference.tagging import Outputs, tag, tag_turns
-from seq2seq_ctx.layers.execution import Execution
-from seq2seq_ctx.layers.tiles import Tiles
+from seq2seq_ctx.inference.trained import Trained
 
 
 class Signatures:
-    """Weights are read, and functions traced, when first needed."""
+    """Functions are traced when first needed."""
 
-    def __init__(
-        self,
-        folder: ModelFolder,
-        model_params: Mapping[str, Any],
-        decoding: str = "default",
-        tiled: bool = False,
-    ) -> None:
-        """`decoding` names the preset that stands in for "default".
-
-        `tiled` kernels are faster where each op has one thread, and a little slower elsewhere.
-        """
-        self._folder, self._config = folder, folder.read_config()
-        params, changes = for_inference(self._config, model_params)
-        self._resolve = lambda preset: params.resolve_decoding(
-            decoding if preset == "default" else preset, changes
-        )
-        self.decoding = self._resolve("default")
+    def __init__(self, trained: Trained, decoding: str = "default", tiled: bool = False) -> None:
+        """`decoding` names the preset that stands in for "default"."""
+        self._trained, self._tiled, params = trained, tiled, trained.params
+        trained.use_kernels(kernels.for_replying(tiled))
+        self.decoding, self.labels = trained.decoding(decoding), trained.contexts.labels
         self.beam_width = self.decoding.width
-        self.encoders = folder.load_encoders(params)
-        self.labels = self.encoders.labels
         self._replying = {
             reply_signature(preset, steered): (preset, steered)
-            for steered in {False, self._config.params.steering}
+            for steered in {False, params.steering}
             for preset in PRESETS
         }
-        tagging = ["tag", "tag_turns"] if self.labels else []
-        attending = ["attention"] if params.decoder_class == "AttentionDecoder" else []
-        self.names = ("serving_default", *self._replying, *tagging, "score", *attending)
+        self.tagging = ("tag", "tag_turns", "context") if self.labels else ()
+        attends = params.decoder_class == "AttentionDecoder" and not trained.parts.decoder
+        scoring = ("score", "attention") if attends else ("score",)
+        self.names = ("serving_default", *self._replying, *self.tagging, *scoring)
         self._functions: dict[str, Any] = {}
-        self._execution = Execution(tiles=Tiles() if tiled else None)
 
-    @functools.cached_property
-    def responder(self) -> Responder:
-        if self._config.model == "ActClassifier":
-            raise ModelError(
-                f"{self._folder.path} holds only an act classifier, so it cannot reply."
-            )
-        return Responder(self._folder.load_generator(self.encoders), self.encoders)
+    def trained(self) -> Trained:
+        """For a caller who may change the weights. Tiles are copies, which would not follow."""
+        if self._tiled:
+            self._trained.use_kernels(kernels.for_replying(tiled=False))
+            self._tiled, self._functions = False, {}
+        return self._trained
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._functions:
@@ -64,14 +45,17 @@ class Signatures:
         return self._functions[name]
 
     def _make(self, name: str) -> Any:
+        contexts = self._trained.contexts
         if name == "tag":
-            return self._function(lambda text: tag(self.encoders.tagger, text), "text")
+            return _function(lambda text: tag(contexts.tagger, text), "text")
         if name == "tag_turns":
-            return self._function(
-                lambda dialogue: tag_turns(self.encoders.tagger, dialogue), "dialogue"
+            return _function(lambda dialogue: tag_turns(contexts.tagger, dialogue), "dialogue")
+        if name == "context":
+            return _function(
+                lambda text: {name: contexts.vectors(contexts.featurize(text))}, "text"
             )
         if name in ("score", "attention"):
-            return self._function(getattr(self.responder, name), "dialogue", "reply")
+            return _function(getattr(Responder(self._trained.generator), name), "dialogue", "reply")
         if name == "serving_default":
             nbest = self["nbest"]
 
@@ -79,23 +63,21 @@ class Signatures:
                 outputs = nbest(dialogue)
                 return {key: outputs[key] for key in ("reply", "score", "act")}
 
-            return self._function(brief, "dialogue")
+            return _function(brief, "dialogue")
         return self._replier(*self._replying[name])
 
     def _replier(self, preset: str, steered: bool) -> Any:
-        reply = self.responder.replier(self._resolve(preset))
+        decoding = self.decoding if preset == "default" else self._trained.decoding(preset)
+        reply = Responder(self._trained.generator).replier(decoding)
         if preset == "sample" and steered:
-            return self._function(reply, "dialogue", "seed", "act")
+            return _function(reply, "dialogue", "seed", "act")
         if preset == "sample":
-            return self._function(lambda dialogue, seed: reply(dialogue, seed), "dialogue", "seed")
-
-        def unseeded(dialogue: tf.Tensor, act: tf.Tensor | None) -> Outputs:
-            return reply(dialogue, tf.zeros_like(dialogue, tf.int64), act)
-
+            return _function(lambda dialogue, seed: reply(dialogue, seed), "dialogue", "seed")
         if steered:
-            return self._function(unseeded, "dialogue", "act")
-        return self._function(lambda dialogue: unseeded(dialogue, None), "dialogue")
+            return _function(lambda dialogue, act: reply(dialogue, None, act), "dialogue", "act")
+        return _function(lambda dialogue: reply(dialogue), "dialogue")
 
-    def _function(self, body: Callable[..., Outputs], *inputs: str) -> Any:
-        specs = [tf.TensorSpec([None], tf.int64 if x == "seed" else tf.string, x) for x in inputs]
-        return tf.function(self._execution.active()(body), specs, autograph=False)
+
+def _function(body: Callable[..., Outputs], *inputs: str) -> Any:
+    specs = [tf.TensorSpec([None], tf.int64 if x == "seed" else tf.string, x) for x in inputs]
+    return tf.function(body, specs, autograph=False)

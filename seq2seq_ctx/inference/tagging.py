@@ -2,20 +2,24 @@
 
 import tensorflow as tf
 
-from seq2seq_ctx.models.act_classifier import ActClassifier
+from seq2seq_ctx.assembly.contexts import Tagger
+from seq2seq_ctx.examples import Sequences, Utterances
+from seq2seq_ctx.inference.blocks import in_blocks
+from seq2seq_ctx.layers.dropout import NO_DROPOUT
 from seq2seq_ctx.text.history import split_turns
-from seq2seq_ctx.text.normalize import tokenize
 
 Outputs = dict[str, tf.Tensor]
 
+_TURNS_AT_ONCE = 256
 
-def tag(classifier: ActClassifier, text: tf.Tensor) -> Outputs:
+
+def tag(tagger: Tagger, text: tf.Tensor) -> Outputs:
     """The most probable act of each of [B] texts, and the [B, acts] probabilities of all."""
-    vectors = classifier.vectors(classifier.featurize(tokenize(text)))
-    return _outputs(classifier, classifier.logits(vectors))
+    classifier = tagger.model
+    return _outputs(tagger, classifier.logits(classifier.vectors(tagger.featurize(text))))
 
 
-def tag_turns(classifier: ActClassifier, dialogue: tf.Tensor) -> Outputs:
+def tag_turns(tagger: Tagger, dialogue: tf.Tensor) -> Outputs:
     """As `tag`, for every turn of [B] dialogues, on a second axis padded with "" and 0.
 
     A turn may start with its speaker and a tab. Otherwise two speakers take turns.
@@ -25,18 +29,22 @@ def tag_turns(classifier: ActClassifier, dialogue: tf.Tensor) -> Outputs:
     named = tf.strings.regex_full_match(texts, r"[^\t]*\t.*")
     names = tf.strings.regex_replace(texts, r"\t.*", "")
     speakers = tf.where(named, names, tf.strings.as_string(earlier.values % 2))
-    tokens = tokenize(tf.strings.regex_replace(texts, r"^[^\t]*\t", ""))
-    logits = classifier.logits_in_conversation(
-        classifier.turn_vectors(tokens), earlier.values, tf.unique(speakers).idx
+    words = tagger.featurize(tf.strings.regex_replace(texts, r"^[^\t]*\t", ""))
+    vectors = in_blocks(
+        lambda block: tagger.model.vectors(Sequences(words.ids[block], words.lengths[block])),
+        tf.size(texts),
+        _TURNS_AT_ONCE,
+        tagger.model.config.hidden_units,
     )
-    outputs = _outputs(classifier, logits)
+    utterances = Utterances(words, earlier.values, tf.unique(speakers).idx)
+    outputs = _outputs(tagger, tagger.model.heads(vectors, utterances, NO_DROPOUT)[-1])
     return {name: earlier.with_values(values).to_tensor() for name, values in outputs.items()}
 
 
-def _outputs(classifier: ActClassifier, logits: tf.Tensor) -> Outputs:
+def _outputs(tagger: Tagger, logits: tf.Tensor) -> Outputs:
     probabilities = tf.nn.softmax(logits)
     return {
-        "act": tf.gather(classifier.labels, tf.argmax(probabilities, axis=1)),
+        "act": tf.gather(list(tagger.model.labels), tf.argmax(probabilities, axis=1)),
         "probability": tf.reduce_max(probabilities, axis=1),
         "probabilities": probabilities,
     }

@@ -1,17 +1,18 @@
 """Recurrent cells, alone or in layers with residual connections."""
 
-import dataclasses
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
+from keras import ops
 
 from seq2seq_ctx.config.network import CellConfig
-from seq2seq_ctx.layers.basic import Dropout, project
-from seq2seq_ctx.layers.lstm import Activations, apply_kernel, lstm_step, with_ones
+from seq2seq_ctx.examples import Tensor
+from seq2seq_ctx.layers.base import Layer, serializable
+from seq2seq_ctx.layers.dropout import NO_DROPOUT, Dropout
 
-Carried = tuple[tf.Tensor, ...]  # [N, D] each: an LSTM's cell and output, or another's output
+Carried = tuple[Tensor, ...]  # [N, D] each: an LSTM's cell and output, or another's output
 
 # A cell's kernels, each with the starting bias of every gate in it.
 _KERNELS: dict[str, dict[str, tuple[int, ...]]] = {
@@ -21,116 +22,95 @@ _KERNELS: dict[str, dict[str, tuple[int, ...]]] = {
 }
 
 
-@dataclasses.dataclass(frozen=True)
-class Cells:
+@serializable
+class Cells(Layer):
     """Each kernel is [gates * D, inputs + D + 1], and its last column is the bias."""
 
-    config: CellConfig
-    kernels: Sequence[Sequence[tf.Tensor]]  # for each layer
-    fit: tf.Tensor | None = None  # brings the input to a width that can be added to an output
-    output_size: int = 0
-
-    @classmethod
-    def add_to(
-        cls, layer: keras.layers.Layer, name: str, inputs: int, config: CellConfig
-    ) -> "Cells":
-        units, combiner, fit = config.num_units, _combiner(config), None
-        if combiner in ("add", "mean") and inputs != units:
-            fit = layer.add_weight((inputs, units), "glorot_uniform", name=f"{name}_fit")
-        widths, kernels = [inputs if fit is None else units], []
+    def __init__(self, inputs: int, config: CellConfig, kernel_name: str, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.config, units = config, config.num_units
+        residual = config.residual_connections and config.num_layers > 1
+        self._combiner = config.residual_combiner if residual else None
+        self.fit = None  # brings the input to a width that can be added to an output
+        if self._combiner in ("add", "mean") and inputs != units:
+            self.fit = self.add_weight((inputs, units), "glorot_uniform", name=f"{kernel_name}_fit")
+        widths, self.gates = [inputs if self.fit is None else units], []
         for index in range(config.num_layers):
-            kernels.append([
-                _add_kernel(layer, f"{name}{index or ''}{part}", widths[-1], config, biases)
+            self.gates.append([
+                self._add_kernel(f"{kernel_name}{index or ''}{part}", widths[-1], biases)
                 for part, biases in _KERNELS[config.cell].items()
             ])  # fmt: skip
             gained = sum(widths) if config.residual_dense else widths[-1]
-            widths.append(units + gained if combiner == "concat" else units)
-        return cls(config, kernels, fit, widths[-1])
+            widths.append(units + gained if self._combiner == "concat" else units)
+        self.output_size = widths[-1]
+        self.carried_by_each = 2 if config.cell == "LSTMCell" else 1
+        self.built = True
 
-    @property
-    def is_one_lstm(self) -> bool:
-        return self.config.cell == "LSTMCell" and len(self.kernels) == 1
+    def call(
+        self, parts: list[Tensor], carried: Carried, dropout: Dropout = NO_DROPOUT
+    ) -> tuple[Tensor, Carried]:
+        """One step of every layer, on the [N, ...] `parts` side by side."""
+        if self.config.num_layers == 1 and not dropout.training:
+            return self.step(0, parts, carried)  # which saves joining the parts twice
+        each, after = self.carried_by_each, list[Tensor]()
 
-    @property
-    def carried_sizes(self) -> list[int]:
-        each = 2 if self.config.cell == "LSTMCell" else 1
-        return [self.config.num_units] * each * len(self.kernels)
-
-    def zeros(self, rows: tf.Tensor) -> Carried:
-        return tuple(tf.zeros([rows, size]) for size in self.carried_sizes)
-
-    def layer(self, index: int) -> "Cells":
-        config = dataclasses.replace(self.config, num_layers=1)
-        return Cells(config, [self.kernels[index]], None, config.num_units)
-
-    def step(
-        self, parts: list[tf.Tensor], carried: Carried, dropout: Dropout
-    ) -> tuple[tf.Tensor, Carried, Activations | None]:
-        """Reads the [N, ...] `parts` side by side. Returns the top layer's output first."""
-        if len(self.kernels) == 1 and not dropout.training:
-            return _cell_step(self.config.cell, self.kernels[0], parts, carried)
-        each, after = len(carried) // len(self.kernels), list[tf.Tensor]()
-
-        def run(index: int, inputs: tf.Tensor) -> tf.Tensor:
-            own = carried[each * index : each * (index + 1)]
-            output, own, _ = _cell_step(self.config.cell, self.kernels[index], [inputs], own)
+        def run(index: int, inputs: Tensor) -> Tensor:
+            output, own = self.step(index, [inputs], carried[each * index : each * (index + 1)])
             after.extend(own)
             return output
 
-        return self.through(run, tf.concat(parts, axis=1), dropout), tuple(after), None
+        return self.through(run, ops.concatenate(parts, axis=1), dropout), tuple(after)
+
+    def step(self, index: int, parts: list[Tensor], carried: Carried) -> tuple[Tensor, Carried]:
+        """One step of one layer. Returns its [N, D] output, and what it carries on."""
+        kernels, previous = self.gates[index], carried[-1]
+        sums = self._sums(kernels[0], parts, previous)
+        if self.config.cell == "LSTMCell":
+            input_gate, candidate, forget_gate, output_gate = ops.split(sums, 4, axis=1)
+            kept = ops.sigmoid(forget_gate) * carried[0]
+            cell = kept + ops.sigmoid(input_gate) * ops.tanh(candidate)
+            output = ops.sigmoid(output_gate) * ops.tanh(cell)
+            return output, (cell, output)
+        if self.config.cell == "GRUCell":
+            reset, update = ops.split(ops.sigmoid(sums), 2, axis=1)
+            candidate = ops.tanh(self._sums(kernels[1], parts, reset * previous))
+            output = candidate + update * (previous - candidate)
+        else:
+            output = ops.tanh(sums)
+        return output, (output,)
 
     def through(
-        self, run: Callable[[int, tf.Tensor], tf.Tensor], inputs: tf.Tensor, dropout: Dropout
-    ) -> tf.Tensor:
+        self, run: Callable[[int, Tensor], Tensor], inputs: Tensor, dropout: Dropout
+    ) -> Tensor:
         """Calls `run` for each layer, with dropout and residuals between.
 
         Dropout on the top layer's output is left to the caller.
         """
-        config, combiner = self.config, _combiner(self.config)
-        seen = [inputs if self.fit is None else project(inputs, self.fit)]
-        for index in range(len(self.kernels)):
+        config = self.config
+        seen = [inputs if self.fit is None else self.kernels.product(inputs, self.fit)]
+        for index in range(config.num_layers):
             output = run(index, dropout(seen[-1], config.dropout_input_keep_prob))
-            if index + 1 < len(self.kernels):
+            if index + 1 < config.num_layers:
                 output = dropout(output, config.dropout_output_keep_prob)
             gained = seen if config.residual_dense else seen[-1:]
-            if combiner == "concat":
-                output = tf.concat([output, *gained], axis=-1)
-            elif combiner:
-                output += tf.add_n(gained) / (len(gained) if combiner == "mean" else 1)
+            if self._combiner == "concat":
+                output = ops.concatenate([output, *gained], axis=-1)
+            elif self._combiner:
+                output += sum(gained) / (len(gained) if self._combiner == "mean" else 1)
             seen.append(output)
         return seen[-1]
 
+    def _sums(self, kernel: keras.Variable, parts: list[Tensor], previous: Tensor) -> Tensor:
+        ones = ops.ones((ops.shape(previous)[0], 1))  # meets the bias
+        joined = ops.concatenate([*parts, previous, ones], axis=1)
+        return self.kernels.product(joined, kernel, transposed=True)
 
-def _combiner(config: CellConfig) -> str | None:
-    residual = config.residual_connections and config.num_layers > 1
-    return config.residual_combiner if residual else None
-
-
-def _add_kernel(
-    layer: keras.layers.Layer, name: str, inputs: int, config: CellConfig, biases: Sequence[int]
-) -> keras.Variable:
-    def initial(shape: tuple[int, int], dtype: str) -> tf.Tensor:
-        scale, kinds = config.init_scale, keras.initializers
+    def _add_kernel(self, name: str, inputs: int, biases: Sequence[int]) -> keras.Variable:
+        units, scale, kinds = self.config.num_units, self.config.init_scale, keras.initializers
         draw = kinds.RandomUniform(-scale, scale) if scale else kinds.GlorotUniform()
-        bias = np.repeat(biases, config.num_units).astype(dtype)[:, None]
-        return tf.concat([draw((shape[0], shape[1] - 1), dtype), bias], axis=1)
 
-    shape = (len(biases) * config.num_units, inputs + config.num_units + 1)
-    return layer.add_weight(shape, initial, name=name)
+        def initial(shape: tuple[int, int], dtype: str) -> Tensor:
+            bias = np.repeat(biases, units).astype(dtype)[:, None]
+            return ops.concatenate([draw((shape[0], shape[1] - 1), dtype), bias], axis=1)
 
-
-def _cell_step(
-    cell: str, kernels: Sequence[tf.Tensor], parts: list[tf.Tensor], carried: Carried
-) -> tuple[tf.Tensor, Carried, Activations | None]:
-    previous = carried[-1]
-    if cell == "LSTMCell":
-        output, memory, activations = lstm_step(kernels[0], [*parts, previous], carried[0])
-        return output, (memory, output), activations
-    gates = apply_kernel(kernels[0], with_ones([*parts, previous]))
-    if cell == "GRUCell":
-        reset, update = tf.split(tf.sigmoid(gates), 2, axis=1)
-        candidate = tf.tanh(apply_kernel(kernels[1], with_ones([*parts, reset * previous])))
-        output = candidate + update * (previous - candidate)
-    else:
-        output = tf.tanh(gates)
-    return output, (output,), None
+        return self.add_weight((len(biases) * units, inputs + units + 1), initial, name=name)

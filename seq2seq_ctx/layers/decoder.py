@@ -1,49 +1,90 @@
-"""The decoder. Search and teacher forcing run the same `recurrence.step`."""
+"""The recurrent decoders. Search and teacher forcing run the same `step`."""
 
-import keras
-import tensorflow as tf
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-from seq2seq_ctx.config.network import CellConfig
-from seq2seq_ctx.layers import recurrence
-from seq2seq_ctx.layers.attention import Memory, Scorer, dot_scores
-from seq2seq_ctx.layers.backprop import unroll_lstm
-from seq2seq_ctx.layers.basic import Dense, Dropout
-from seq2seq_ctx.layers.cells import Cells
-from seq2seq_ctx.layers.recurrence import State
+from keras import ops
+
+from seq2seq_ctx.config.schema import ModelConfig
+from seq2seq_ctx.examples import Tensor
+from seq2seq_ctx.layers.attention import AdditiveAttention, DotAttention, Projected
+from seq2seq_ctx.layers.base import serializable
+from seq2seq_ctx.layers.bridge import Bridge
+from seq2seq_ctx.layers.cells import Carried, Cells
+from seq2seq_ctx.layers.dropout import NO_DROPOUT, Dropout
+from seq2seq_ctx.layers.interfaces import Decoder, Memory
 
 
-class Decoder(keras.layers.Layer):
+class DecoderState(NamedTuple):
+    carried: Carried
+    readouts: tuple[Tensor, ...]  # attention's last [N, E] weighted sum, or none with no attention
+
+
+@serializable
+class RecurrentDecoder(Decoder):
+    """Its cells are fed a token and the last readout. An output is theirs and the new readout."""
+
     def __init__(
-        self, inputs: int, readout: int, pointed: int, config: CellConfig, name: str
+        self, config: ModelConfig, final: Sequence[int], keys: int, values: int, **kwargs: Any
     ) -> None:
-        """Takes the widths of a token, of the readout and of what copying adds, if any."""
-        super().__init__(name=name)
-        self.cells = Cells.add_to(self, "kernel", inputs + readout, config)
-        units = self.cells.output_size
-        mixed = units + readout + pointed
-        self.mix = Dense(mixed, units, f"{name}_mix") if mixed > units else None
+        """Takes the widths of the encoder's final state, and of the memory's keys and values."""
+        super().__init__(**kwargs)
+        settings, attends = config.decoder, config.decoder_class == "AttentionDecoder"
+        self.readout_size = values if attends else 0
+        inputs = config.embedding_dim + self.readout_size
+        self.cells = Cells(inputs, settings, "kernel", name=self.name)
+        self.feature_size: int = self.cells.output_size
+        carried = [settings.num_units] * settings.num_layers * self.cells.carried_by_each
+        self.bridge = Bridge(config.bridge, final, carried, config.bridge_activation)
+        kind = DotAttention if config.attention == "AttentionLayerDot" else AdditiveAttention
+        sizes = keys, self.feature_size, config.attention_units
+        self.attention = kind(*sizes, config.scale_attention) if attends else None
         self.built = True
 
-    def unroll(
-        self,
-        embedded: tf.Tensor,
-        state: State,
-        memory: Memory | None,
-        scorer: Scorer,
-        dropout: Dropout,
-    ) -> list[tf.Tensor]:
-        """Teacher forcing over [B, T, I] previous tokens. Returns the outputs and readouts."""
-        cells, embedded = self.cells, tf.transpose(embedded, [1, 0, 2])
-        if dropout.training and cells.is_one_lstm and scorer is dot_scores:
-            keep = cells.config.dropout_input_keep_prob
-            shape = tf.concat([tf.shape(embedded)[:2], [state.readout.shape[1]]], axis=0)
-            dropped, mask = dropout(embedded, keep), dropout.mask(shape, keep)
-            results = unroll_lstm(cells, dropped, state, memory, mask)
-        else:
-            results = recurrence.unroll(cells, embedded, state, memory, scorer, dropout)
-        return [tf.transpose(result, [1, 0, 2]) for result in results]
+    def prepare(self, memory: Memory) -> Projected | None:
+        return None if self.attention is None else self.attention.project(memory)
 
-    def features(self, parts: list[tf.Tensor], dropout: Dropout) -> tf.Tensor:
-        """Mixes N rows of outputs and readouts into what the output layer reads."""
-        mixed = tf.tanh(self.mix(tf.concat(parts, axis=-1))) if self.mix else parts[0]
-        return dropout(mixed, self.cells.config.dropout_output_keep_prob)
+    def initial_state(self, final: Carried, memory: Projected | None) -> DecoderState:
+        nothing_read = ops.zeros((ops.shape(final[0])[0], self.readout_size))
+        return DecoderState(self.bridge(final), () if memory is None else (nothing_read,))
+
+    def step(
+        self,
+        inputs: Tensor,
+        state: DecoderState,
+        memory: Projected | None,
+        dropout: Dropout = NO_DROPOUT,
+    ) -> tuple[Tensor, DecoderState]:
+        output, carried = self.cells([inputs, *state.readouts], state.carried, dropout=dropout)
+        if self.attention is None or memory is None:
+            return output, DecoderState(carried, ())
+        by_input = ops.reshape(output, (ops.shape(memory.values)[0], -1, self.feature_size))
+        readout = ops.reshape(self.attention(by_input, memory)[0], (-1, self.readout_size))
+        return ops.concatenate([output, readout], axis=1), DecoderState(carried, (readout,))
+
+    def unroll(
+        self, inputs: Tensor, state: DecoderState, memory: Projected | None, dropout: Dropout
+    ) -> Tensor:
+        inputs, masks = ops.swapaxes(inputs, 0, 1), []  # [T, B, I]
+        steps, rows, _ = ops.shape(inputs)
+        if dropout.training and self.cells.config.num_layers == 1:
+            # One layer drops only its inputs, and drawing all their masks at once is faster.
+            keep = self.cells.config.dropout_input_keep_prob
+            inputs = dropout(inputs, keep)
+            masks = [dropout(ops.ones((steps, rows, x.shape[1])), keep) for x in state.readouts]
+            dropout = NO_DROPOUT
+
+        def advance(state: DecoderState, now: list[Tensor]) -> tuple[DecoderState, Tensor]:
+            inputs, time, *masks = now
+            for mask in masks:
+                state = state._replace(readouts=(state.readouts[0] * mask,))
+            outputs, state = self.step(inputs, state, memory, dropout.at(time))
+            return state, outputs
+
+        times, width = ops.arange(steps, dtype="int32"), self.feature_size + self.readout_size
+        return ops.swapaxes(self.kernels.scan(advance, state, [inputs, times, *masks], width), 0, 1)
+
+    def attention_weights(self, outputs: Tensor, memory: Projected) -> Tensor:
+        """The [B, T, S] weights that gave the readouts in what `unroll` returned."""
+        assert self.attention is not None
+        return self.attention(outputs[..., : self.feature_size], memory)[1]

@@ -1,1 +1,10 @@
-"""The act classifier and the reply model."""
+"""The Keras models. Start with css.py, which is the paper.
+
+Importing this package lets `keras.saving.load_model` find their classes.
+"""
+
+from seq2seq_ctx.models.conversation import ConversationClassifier
+from seq2seq_ctx.models.css import CSS, ActClassifier
+from seq2seq_ctx.models.css_plus import CSSPlus
+
+__all__ = ["CSS", "ActClassifier", "CSSPlus", "ConversationClassifier"]

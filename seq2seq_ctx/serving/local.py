@@ -3,7 +3,6 @@
 import asyncio
 import re
 from collections.abc import Iterable
-from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
@@ -15,6 +14,7 @@ from seq2seq_ctx.inference import exported
 from seq2seq_ctx.inference.batches import Columns
 from seq2seq_ctx.serving.protocol import RestError, format_response, parse_request
 from seq2seq_ctx.serving.scheduler import Scheduler
+from seq2seq_ctx.storage.paths import AnyPath
 
 _ROUTE = re.compile(
     r"/v1/models/(?P<name>[^/:]+)(?:/versions/(?P<version>[0-9]{1,18})|/labels/(?P<label>[^/:]+))?"
@@ -26,7 +26,7 @@ _SENT_AT_ONCE = 1 << 16  # characters
 class LocalModel:
     """Serves the version that is newest at start-up."""
 
-    def __init__(self, export_dir: Path, name: str) -> None:
+    def __init__(self, export_dir: AnyPath, name: str) -> None:
         path = exported.find_version(export_dir)
         if path is None:
             raise ModelError(f"{export_dir} holds no export. Make one with the export command.")

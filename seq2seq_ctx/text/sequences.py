@@ -1,36 +1,12 @@
-"""Padded runs of ids, and the ways they are cut from tokenised turns."""
-
-from typing import NamedTuple
+"""The ways in which padded runs of ids are cut from tokenised turns."""
 
 import tensorflow as tf
 
-from seq2seq_ctx.text.vocabulary import END
+from seq2seq_ctx.examples import END, Sequences
 from seq2seq_ctx.text.window import Window
 
 
-class Sequences(NamedTuple):
-    ids: tf.Tensor  # [B, L], padded with END
-    lengths: tf.Tensor  # [B]
-
-    def mask(self) -> tf.Tensor:
-        return tf.sequence_mask(self.lengths, tf.shape(self.ids)[1])
-
-    def at_least_one(self) -> "Sequences":
-        """Reads a row of length 0, which only fills a batch, as a lone END."""
-        return Sequences(self.ids, tf.maximum(self.lengths, 1))
-
-    def take(self, rows: tf.Tensor) -> "Sequences":
-        """The given rows, padded only as far as the longest of them."""
-        lengths = tf.gather(self.lengths, rows)
-        return Sequences(tf.gather(self.ids, rows)[:, : tf.reduce_max(lengths)], lengths)
-
-    def emptied(self, rows: tf.Tensor) -> "Sequences":
-        """Leaves the [B] rows marked with nothing but END."""
-        lengths = tf.where(rows, tf.minimum(self.lengths, 1), self.lengths)
-        return Sequences(tf.where(rows[:, None], END, self.ids), lengths)
-
-
-class Turns:
+class PackedTurns:
     """N turns as one run of ids, each closed by END, from which sources and targets are cut."""
 
     def __init__(self, turns: tf.RaggedTensor) -> None:
@@ -57,10 +33,11 @@ class Turns:
         """Every turn as the classifier reads it, with no END unless the turn is empty.
 
         A long turn loses its middle: its first words and its last mark tell most about its act.
+        The width is always `max_length`.
         """
         words = self._ends - self._starts - 1
         lengths = tf.clip_by_value(words, 1, max_length)
-        offsets = tf.range(tf.reduce_max(lengths))
+        offsets = tf.range(max_length)
         skipped = tf.maximum(words - max_length, 0)[:, None]
         offsets += tf.where(offsets >= max_length - max(1, max_length // 5), skipped, 0)
         return Sequences(self._read(self._starts[:, None] + offsets, lengths), lengths)

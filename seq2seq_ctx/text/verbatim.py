@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
-from seq2seq_ctx.corpora.token_files import MARKERS
+from seq2seq_ctx.examples import END, FIRST_WORD, MARKERS
 from seq2seq_ctx.text.normalize import split_at, valid_utf8
-from seq2seq_ctx.text.vocabulary import END, FIRST_WORD, Vocabulary, Word
+from seq2seq_ctx.text.vocabulary import Vocabulary, Word
 
 
 class VerbatimVocabulary(Vocabulary):
@@ -30,7 +30,7 @@ class VerbatimVocabulary(Vocabulary):
     def split(self, tokens: tf.RaggedTensor) -> tf.RaggedTensor:
         return tokens
 
-    def to_text(self, ids: tf.Tensor, outsiders: tf.Tensor | None = None) -> tf.Tensor:
+    def to_text(self, ids: tf.Tensor, copyable: tf.Tensor | None = None) -> tf.Tensor:
         tokens = tf.gather(self._names, ids)
         later = tf.range(tf.shape(ids)[2]) > 0
         tokens = tf.where(later, self.delimiter + tokens, tokens)

@@ -7,10 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from seq2seq_ctx.examples import FIRST_WORD, START, UNKNOWN
 from seq2seq_ctx.text.normalize import MAX_TOKEN_BYTES, detokenize, fold_case, limited, tokenize
-
-END, START, UNKNOWN = range(3)
-FIRST_WORD = 3
 
 _SENTENCE_ENDS = (".", "!", "?")
 
@@ -94,18 +92,18 @@ class Vocabulary:
     def encode(self, tokens: tf.RaggedTensor) -> tf.RaggedTensor:
         return tokens.with_values(self.table.lookup(self.key(tokens.values)))
 
-    def to_text(self, ids: tf.Tensor, outsiders: tf.Tensor | None = None) -> tf.Tensor:
+    def to_text(self, ids: tf.Tensor, copyable: tf.Tensor | None = None) -> tf.Tensor:
         """Writes [B, K, T] ids, padded with END, as [B, K] texts in ordinary letter case.
 
-        Id `size + n` is the nth of its row's [B, W] `outsiders`, as it was written.
+        Id `size + n` is the nth of its row's [B, W] `copyable`, as it was written.
         """
         before = tf.pad(ids, [[0, 0], [0, 0], [1, 0]], constant_values=START)[..., :-1]
         opening = tf.reduce_any(tf.equal(before[..., None], self._opens_sentence), axis=-1)
         inside = tf.minimum(ids, self.size - 1)
         tokens = tf.gather(self._spellings, tf.where(opening, inside + self.size, inside))
-        if outsiders is not None:
-            places = tf.clip_by_value(ids - self.size, 0, tf.shape(outsiders)[1] - 1)
-            copied = tf.gather(outsiders, places, batch_dims=1)
+        if copyable is not None:
+            places = tf.clip_by_value(ids - self.size, 0, tf.shape(copyable)[1] - 1)
+            copied = tf.gather(copyable, places, batch_dims=1)
             tokens = tf.where(ids < self.size, tokens, tf.where(opening, _capital(copied), copied))
         return detokenize(tokens)
 

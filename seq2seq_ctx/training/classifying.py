@@ -5,15 +5,16 @@ import dataclasses
 import keras
 import numpy as np
 
+from seq2seq_ctx.assembly.contexts import Tagger
 from seq2seq_ctx.config.schema import Config
 from seq2seq_ctx.corpora.dialogue import ACTS
 from seq2seq_ctx.data import corpus
 from seq2seq_ctx.data.dialogues import Conversations
 from seq2seq_ctx.errors import ConfigError, DataError
-from seq2seq_ctx.inference.folder import CLASSIFIER, ModelFolder
-from seq2seq_ctx.models.act_classifier import ActClassifier
+from seq2seq_ctx.storage import models
+from seq2seq_ctx.storage.folder import CLASSIFIER, ModelFolder
 from seq2seq_ctx.text.vocabulary import Vocabulary, count_words
-from seq2seq_ctx.training import guards, tasks
+from seq2seq_ctx.training import guards, plans
 from seq2seq_ctx.training.devices import Devices
 from seq2seq_ctx.training.progress import Budget
 from seq2seq_ctx.training.trainer import Trainer
@@ -39,19 +40,19 @@ def provide(folder: ModelFolder, config: Config, devices: Devices, frozen: bool)
 def _copy(source: ModelFolder, folder: ModelFolder, config: Config, frozen: bool) -> None:
     way_out = "Set the same in model_params, or leave out --context_model."
     guards.require_same_model(source, config, way_out, prefix="model_params.classifier.")
-    classifier = source.load_classifier()
+    tagger = models.load_tagger(source)
     if frozen or folder.checkpoint_file(CLASSIFIER).exists():
-        pairs = zip(classifier.weights, folder.load_classifier().weights, strict=False)
+        pairs = zip(tagger.model.weights, models.load_tagger(folder).model.weights, strict=False)
         if not all(np.array_equal(ours.numpy(), theirs.numpy()) for ours, theirs in pairs):
             raise ConfigError(
                 f"{folder.path} began with another classifier than that of {source.path}. "
                 "Choose another --output_dir."
             )
         return
-    params = dataclasses.replace(config.params, classifier=classifier.config)
+    params = dataclasses.replace(config.params, classifier=tagger.model.config)
     folder.write_config(dataclasses.replace(config, params=params))
-    folder.write_words(CLASSIFIER, classifier.vocabulary.words)
-    folder.save_weights(classifier)
+    folder.write_words(CLASSIFIER, tagger.vocabulary.words)
+    models.save(folder, tagger)
     summary = source.read_summary()
     folder.update_summary({key: summary[key] for key in summary if key.startswith("act_")})
 
@@ -79,20 +80,24 @@ def _train(
     vocabulary = Vocabulary(folder.read_words(CLASSIFIER))
     keras.utils.set_random_seed(config.tf_random_seed)
     with devices.scope():
-        model = ActClassifier(settings, vocabulary, labels)
-    task = tasks.act_task(model, splits, devices, config.accumulation_steps)
-    trainer = Trainer(task, folder, config, devices)
+        tagger = Tagger.untrained(settings, vocabulary, labels)
+    tagger.model.use_kernels(devices.kernels)
+    budget = Budget(settings.train_epochs)
     if config.model == "ActClassifier":
-        trainer.run(Budget(settings.train_epochs, config.train_steps, config.train_minutes))
-    else:
-        trainer.run(Budget(settings.train_epochs))
+        budget = Budget(settings.train_epochs, config.train_steps, config.train_minutes)
+    plan = plans.act_plan(tagger, splits, devices, config.accumulation_steps)
+    progress = Trainer(plan, folder, config, devices).run(budget)
 
-    best, tested = folder.load_classifier(), splits["test"].turns.nrows() > 0
-    test = tasks.act_evaluator(best, splits["test"], Devices())() if tested else {}
-    counts = np.sum([tasks.act_counts(model, split) for split in splits.values()], axis=0)
+    test = {}
+    if splits["test"].turns.nrows() > 0:
+        with devices.scope():
+            best = models.load_tagger(folder)
+        best.model.use_kernels(dataclasses.replace(devices.kernels, dtype="float32"))
+        test = plans.act_evaluator(best, splits["test"], devices)()
+    counts = np.sum([plans.act_counts(labels, split) for split in splits.values()], axis=0)
     folder.update_summary({
         **{f"act_test_{name}": value for name, value in test.items()},
-        "act_train_seconds": trainer.progress.seconds,
+        "act_train_seconds": progress.seconds,
         "act_counts": {act: int(counts[index]) for index, act in enumerate(labels)},
-        "act_curve": trainer.progress.curve,
+        "act_curve": progress.curve,
     })  # fmt: skip

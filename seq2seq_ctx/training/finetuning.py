@@ -7,11 +7,13 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from seq2seq_ctx.inference.folder import named_weights
+from seq2seq_ctx.assembly.generator import Generator
+from seq2seq_ctx.examples import FIRST_WORD, UNKNOWN
 from seq2seq_ctx.layers.basic import Dense, Embedding
-from seq2seq_ctx.models.seq2seq import Seq2Seq
+from seq2seq_ctx.models.css import CSS
+from seq2seq_ctx.storage.weights import weights_of
 from seq2seq_ctx.text.normalize import fold_case
-from seq2seq_ctx.text.vocabulary import FIRST_WORD, UNKNOWN, Word
+from seq2seq_ctx.text.vocabulary import Word
 
 
 def merged_words(old: Sequence[Word], new: Sequence[Word], most: int) -> list[Word]:
@@ -27,22 +29,23 @@ def merged_words(old: Sequence[Word], new: Sequence[Word], most: int) -> list[Wo
     return [Word(spellings[folded], count) for folded, count in frequencies.most_common(most)]
 
 
-def transfer(old: Seq2Seq, new: Seq2Seq) -> None:
+def transfer(trained: Generator, untrained: Generator) -> None:
     """Copies every weight; those of words are matched by spelling.
 
     A word that is new, or has moved to another part of the adaptive softmax, starts there from
     its frequency alone.
     """
-    found = old.vocabulary.table.lookup(_folded(new.vocabulary.words)).numpy()
+    old, new = trained.model, untrained.model
+    found = trained.vocabulary.table.lookup(_folded(untrained.vocabulary.words)).numpy()
     old_ids = np.concatenate([np.arange(FIRST_WORD), np.where(found == UNKNOWN, -1, found)])
     by_word: list[keras.layers.Layer] = [*_tables(new), new.softmax.head, *new.softmax.tails]
-    trained, skipped = named_weights(old), {w.path for layer in by_word for w in layer.weights}
-    for name, weight in named_weights(new).items():
-        if name in trained and name not in skipped:
-            weight.assign(trained[name])
+    learned, skipped = weights_of(trained), {id(w) for layer in by_word for w in layer.weights}
+    for name, weight in weights_of(untrained).items():
+        if name in learned and id(weight) not in skipped:
+            weight.assign(learned[name].numpy())
 
     for before, after in zip(_tables(old), _tables(new), strict=True):
-        table = after.table.numpy()
+        table = np.array(after.table.numpy())
         table[old_ids >= 0] = before.table.numpy()[old_ids[old_ids >= 0]]
         after.table.assign(table)
 
@@ -52,12 +55,12 @@ def transfer(old: Seq2Seq, new: Seq2Seq) -> None:
     columns = np.concatenate([np.where(in_head < old.softmax.head_size, in_head, -1), clusters])
     _copy_columns(old.softmax.head, new.softmax.head, columns)
     tails = zip(old.softmax.tails, new.softmax.tails, new.softmax.ranges, strict=False)
-    for source, target, (start, stop) in tails:
-        _copy_columns(source, target, old_ids[start:stop] - start)
+    for source, target, ids in tails:
+        _copy_columns(source, target, old_ids[ids.start : ids.stop] - ids.start)
 
 
-def _tables(model: Seq2Seq) -> list[Embedding]:
-    return [table for table in (model.embedding, model.source_embedding) if table]
+def _tables(model: CSS) -> list[Embedding]:
+    return [model.embedding, model.source_embedding]
 
 
 def _copy_columns(source: Dense, target: Dense, columns: np.ndarray) -> None:

@@ -1,22 +1,26 @@
 """Trains the reply model in a folder that already has its classifiers."""
 
 import dataclasses
+from collections.abc import Mapping, Sequence
 
 import keras
 import numpy as np
-import tensorflow as tf
 
+from seq2seq_ctx.assembly.contexts import Contexts
+from seq2seq_ctx.assembly.generator import Generator
+from seq2seq_ctx.assembly.parts import Parts
 from seq2seq_ctx.config.decoding import Decoding
 from seq2seq_ctx.config.schema import Config, ModelConfig
 from seq2seq_ctx.data import corpus
 from seq2seq_ctx.data.dialogues import Dialogues
 from seq2seq_ctx.decoding.blocklist import profanity_pattern
-from seq2seq_ctx.inference.folder import GENERATOR, ModelFolder, reply_vocabulary
-from seq2seq_ctx.models.seq2seq import Seq2Seq
+from seq2seq_ctx.storage import models
+from seq2seq_ctx.storage.folder import GENERATOR, ModelFolder
 from seq2seq_ctx.text.subwords import learn_pieces
 from seq2seq_ctx.text.vocabulary import Vocabulary, Word, count_words
-from seq2seq_ctx.training import finetuning, guards, tasks
+from seq2seq_ctx.training import finetuning, guards
 from seq2seq_ctx.training.devices import Devices
+from seq2seq_ctx.training.plans import Plan, reply_plan
 from seq2seq_ctx.training.progress import Budget
 from seq2seq_ctx.training.trainer import Trainer
 
@@ -44,37 +48,65 @@ def train(
     config: Config,
     splits: dict[str, Dialogues],
     devices: Devices,
+    parts: Parts,
 ) -> None:
     if guards.is_archived(folder, GENERATOR):
         return
-    starting, trained = not folder.has_begun(GENERATOR), None
-    if starting and config.init_from:
-        source = ModelFolder(config.init_from)
-        trained = source.load_generator(source.load_encoders())
-    if starting:
-        guards.record_data(folder, GENERATOR, splits["train"].digest)
-        folder.write_words(GENERATOR, _first_words(config.params, splits["train"], trained))
-    vocabulary = reply_vocabulary(config.params, folder.read_words(GENERATOR))
-    if config.dialogues:
-        config = _with_fitting_lengths(config, splits["train"], vocabulary)
     # The classifier is done, so the folder goes on recording the settings that it really had.
     params = dataclasses.replace(config.params, classifier=folder.read_config().params.classifier)
-    config = dataclasses.replace(config, params=params)
+    config, starting = dataclasses.replace(config, params=params), not folder.has_begun(GENERATOR)
+    keras.utils.set_random_seed(config.tf_random_seed)
+    trained = None
+    if starting and config.init_from:
+        source = ModelFolder(config.init_from)
+        contexts = models.load_contexts(source, params, parts)
+        trained = models.load_generator(source, contexts, parts)
+    else:
+        contexts = models.load_contexts(folder, params, parts, saved=not starting)
+    if starting:
+        begin(folder, splits["train"], {GENERATOR: _first_words(params, splits["train"], trained)})
+        models.save_own_contexts(folder, contexts)
 
-    with tf.device("CPU"):  # they run in the input pipeline
-        encoders = folder.load_encoders(params)
+    generator, plan = set_up(folder, config, contexts, splits, devices, parts)
+    if trained is not None:
+        finetuning.transfer(trained, generator)
+    if config.dialogues:
+        config = _with_fitting_lengths(config, splits["train"], generator.vocabulary)
+    budget = Budget(config.train_epochs, config.train_steps, config.train_minutes)
+    run(plan, folder, config, devices, budget)
+
+
+def begin(folder: ModelFolder, train: Dialogues, words: Mapping[str, Sequence[Word]]) -> None:
+    """Records what a new reply model is made from. `words` has each of its vocabularies."""
+    guards.record_data(folder, GENERATOR, train.digest)
+    for part, listed in words.items():
+        folder.write_words(part, listed)
+
+
+def set_up(
+    folder: ModelFolder,
+    config: Config,
+    contexts: Contexts,
+    splits: dict[str, Dialogues],
+    devices: Devices,
+    parts: Parts,
+    shuffle: bool = True,
+) -> tuple[Generator, Plan]:
+    """An untrained reply model with the folder's vocabularies, and the plan to train it."""
     keras.utils.set_random_seed(config.tf_random_seed)
     with devices.scope():
-        model = Seq2Seq(encoders, vocabulary)
-    task = tasks.reply_task(model, encoders, splits, config, devices)
-    if trained:
-        finetuning.transfer(trained, model)
-    trainer = Trainer(task, folder, config, devices)
-    trainer.run(Budget(config.train_epochs, config.train_steps, config.train_minutes))
-    folder.update_summary(trainer.progress.summary(trainer.progress.best()))
+        generator = models.untrained_generator(folder, contexts, parts)
+    generator.model.use_kernels(devices.kernels)
+    contexts.use_kernels(devices.frozen_kernels)
+    return generator, reply_plan(generator, splits, config, devices, parts, shuffle)
 
 
-def _first_words(params: ModelConfig, train: Dialogues, trained: Seq2Seq | None) -> list[Word]:
+def run(plan: Plan, folder: ModelFolder, config: Config, devices: Devices, budget: Budget) -> None:
+    progress = Trainer(plan, folder, config, devices).run(budget)
+    folder.update_summary(progress.summary(progress.curve[-1] if plan.keep else progress.best()))
+
+
+def _first_words(params: ModelConfig, train: Dialogues, trained: Generator | None) -> list[Word]:
     words = learn_words(params, train)
     if trained is None:
         return words

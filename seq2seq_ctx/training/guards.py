@@ -6,12 +6,13 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from seq2seq_ctx.assembly.parts import Parts
 from seq2seq_ctx.config.schema import Config
 from seq2seq_ctx.config.settings import shape_changes
 from seq2seq_ctx.errors import ConfigError, DataError, ModelError
-from seq2seq_ctx.inference import files
-from seq2seq_ctx.inference.folder import ModelFolder
-from seq2seq_ctx.inference.paths import copy_tree
+from seq2seq_ctx.storage import files
+from seq2seq_ctx.storage.folder import ModelFolder
+from seq2seq_ctx.storage.paths import AnyPath, copy_tree, is_local
 from seq2seq_ctx.training.devices import Devices
 
 _log = logging.getLogger(__name__)
@@ -20,7 +21,7 @@ _log = logging.getLogger(__name__)
 @contextlib.contextmanager
 def sole_trainer(folder: ModelFolder) -> Iterator[None]:
     """A bucket has no locks."""
-    if not isinstance(folder.path, Path):
+    if not is_local(folder.path):
         yield
         return
     folder.path.mkdir(parents=True, exist_ok=True)
@@ -47,6 +48,14 @@ def require_same_model(folder: ModelFolder, config: Config, way_out: str, prefix
         raise ConfigError(f"{folder.path} holds another model: {changes}. {way_out}")
 
 
+def require_same_parts(folder: ModelFolder, parts: Parts, way_out: str) -> None:
+    if (there := folder.read_parts()) != (here := parts.record()):
+        raise ConfigError(
+            f"{folder.path} holds another model: its own parts are {there or 'none'}, and here "
+            f"they are {here or 'none'}. {way_out}"
+        )
+
+
 def record_data(folder: ModelFolder, part: str, digest: str) -> None:
     files.write_json(_digest_file(folder, part), digest)
 
@@ -70,5 +79,5 @@ def is_archived(folder: ModelFolder, part: str) -> bool:
     return archived
 
 
-def _digest_file(folder: ModelFolder, part: str) -> Path:
+def _digest_file(folder: ModelFolder, part: str) -> AnyPath:
     return folder.checkpoint_file(part).with_name(f"{part}.data.json")

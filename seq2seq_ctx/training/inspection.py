@@ -8,9 +8,10 @@ import tensorflow as tf
 from seq2seq_ctx.config.schema import Config
 from seq2seq_ctx.data import corpus
 from seq2seq_ctx.data.dialogues import Dialogues
-from seq2seq_ctx.inference.folder import reply_vocabulary
+from seq2seq_ctx.examples import UNKNOWN
+from seq2seq_ctx.storage.models import reply_vocabulary
 from seq2seq_ctx.text.normalize import fold_case
-from seq2seq_ctx.text.vocabulary import UNKNOWN, Vocabulary
+from seq2seq_ctx.text.vocabulary import Vocabulary
 from seq2seq_ctx.training.generating import learn_words
 
 _SAMPLE = 20_000  # conversations, for lengths and coverage

@@ -1,42 +1,53 @@
 """The whole job: prepare the data, train the classifiers, freeze them, train the reply model."""
 
+import contextlib
 import dataclasses
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import keras
 import tensorflow as tf
 
+from seq2seq_ctx.assembly.parts import NO_PARTS, Parts
 from seq2seq_ctx.config.schema import LABELLED_CORPORA, Config
 from seq2seq_ctx.data import corpus
 from seq2seq_ctx.errors import ConfigError, UserError
-from seq2seq_ctx.inference.folder import CLASSIFIER, GENERATOR, ModelFolder
-from seq2seq_ctx.training import classifying, generating, guards, translating
+from seq2seq_ctx.storage.folder import CLASSIFIER, GENERATOR, ModelFolder
+from seq2seq_ctx.storage.paths import resolved
+from seq2seq_ctx.training import classifying, generating, guards
 from seq2seq_ctx.training.devices import Devices
-from seq2seq_ctx.training.strategies import choose_devices
+from seq2seq_ctx.training.tensorflow_devices import TensorFlowDevices
 
 
-def train(config: Config, strategy: tf.distribute.Strategy | None = None) -> dict[str, Any]:
-    """Trains, or resumes, what `config` describes. Returns the contents of summary.json.
+def train(config: Config, parts: Parts = NO_PARTS) -> dict[str, Any]:
+    """Trains, or resumes, the dialogue model that `config` describes. Returns its summary.json."""
+    if config.model == "ActClassifier" and parts != NO_PARTS:
+        raise ConfigError("Parts of your own are for a reply model, but model is ActClassifier.")
+    if parts.context_encoders and not config.params.use_context:
+        raise ConfigError("context_encoders need context.enabled.")
+    with session(config, parts) as (folder, devices):
+        config = _fine_tuning(config, folder, parts) if config.init_from else config
+        _train_on_dialogues(folder, config, devices, parts)
+        return folder.read_summary()
 
-    A `strategy` of your own replaces the one that the config names.
-    """
+
+@contextlib.contextmanager
+def session(config: Config, parts: Parts) -> Iterator[tuple[ModelFolder, Devices]]:
+    """The devices, and the folder that this worker writes to, which holds no other model."""
     if config.output_dir is None:
         raise ConfigError("output_dir is not set. Name the model folder with --output_dir.")
-    devices = choose_devices(config, strategy)
+    devices = _devices(config)
     try:
         with guards.workers_own(ModelFolder(config.output_dir), devices) as folder:
-            config = _fine_tuning(config, folder) if config.init_from else config
             folder.refuse_tensorflow_1()
             if folder.has_begun(CLASSIFIER) or folder.has_begun(GENERATOR):
                 guards.require_same_model(folder, config, "Choose another --output_dir.")
             elif folder.manifest.exists():
                 folder.read_config()  # refuses to overwrite another program's model.json
-            if config.params.verbatim:
-                with guards.sole_trainer(folder):
-                    translating.train(folder, config, devices)
-            else:
-                _train_on_dialogues(folder, config, devices)
-            return folder.read_summary()
+            if folder.has_begun(GENERATOR):
+                guards.require_same_parts(folder, parts, "Choose another output_dir.")
+            yield folder, devices
     except tf.errors.ResourceExhaustedError as error:
         cause = error.message.strip().splitlines()[-1]
         raise UserError(f"Out of memory or disk space: {cause}") from error
@@ -44,7 +55,19 @@ def train(config: Config, strategy: tf.distribute.Strategy | None = None) -> dic
         raise UserError("A worker or a device was lost. Start all again to resume.") from error
 
 
-def _train_on_dialogues(folder: ModelFolder, config: Config, devices: Devices) -> None:
+def _devices(config: Config) -> Devices:
+    if keras.backend.backend() == "jax":
+        from seq2seq_ctx.training.jax_devices import JaxDevices
+
+        return JaxDevices(config)
+    if config.wants_tpu:
+        raise ConfigError("A TPU needs Keras's JAX backend, which seq2seq_ctx.train would choose.")
+    return TensorFlowDevices(config)
+
+
+def _train_on_dialogues(
+    folder: ModelFolder, config: Config, devices: Devices, parts: Parts
+) -> None:
     replying = config.model == "DialogueSeq2Seq"
     # A reply model depends on the exact classifiers that it began with.
     frozen = folder.has_begun(GENERATOR)
@@ -66,13 +89,13 @@ def _train_on_dialogues(folder: ModelFolder, config: Config, devices: Devices) -
         for number, extra in enumerate(extras, start=1):
             classifying.provide(folder.extra_context(number), extra, devices, frozen)
         if dialogues:
-            generating.train(folder, config, dialogues, devices)
+            generating.train(folder, config, dialogues, devices, parts)
 
 
-def _fine_tuning(config: Config, folder: ModelFolder) -> Config:
+def _fine_tuning(config: Config, folder: ModelFolder, parts: Parts) -> Config:
     """The trained model's classifiers come with it."""
     source = ModelFolder(str(config.init_from))
-    if source.path.resolve() == folder.path.resolve():
+    if resolved(source.path) == resolved(folder.path):
         raise ConfigError("--init_from is also the output_dir. Give the new model its own.")
     if (
         config.context_model
@@ -87,6 +110,7 @@ def _fine_tuning(config: Config, folder: ModelFolder) -> Config:
     guards.require_same_model(
         source, config, "Give the config that it was trained with.", "model_params."
     )
+    guards.require_same_parts(source, parts, "Give those that it was trained with.")
     extras = tuple(str(each.path) for each in source.extra_contexts())
     return dataclasses.replace(config, context_model=str(source.path), extra_contexts=extras)
 

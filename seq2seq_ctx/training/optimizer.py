@@ -1,156 +1,141 @@
-"""The optimisers, on TensorFlow's fused kernels.
+"""Clips the gradients and updates the weights, on either backend.
 
-Keras's make several passes over every weight, and clip each replica's gradient before the
-replicas' are summed. Here clipping follows the sum, so more replicas make the same update.
+Keras's optimisers would clip each replica's gradient before the replicas' are summed. Here clipping
+follows the sum, so that more replicas make the same update.
 """
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import keras
-import tensorflow as tf
+from keras import ops
 
 from seq2seq_ctx.config.optimizer import OptimizerConfig
-
-ops = tf.raw_ops
-
-
-class Table(NamedTuple):
-    """An embedding's gradient in a form of fixed shape, which can be added to another."""
-
-    values: tf.Tensor  # [V, I]
-    uses: tf.Tensor  # [V], how often each row was read
-    squares: tf.Tensor  # the squared norm that it had before a repeated word's rows were summed
-
-    @classmethod
-    def of(cls, gradient: tf.IndexedSlices, size: int) -> "Table":
-        values, rows = gradient.values, gradient.indices
-        summands = (values, tf.ones_like(rows, tf.float32))
-        sums = (tf.math.unsorted_segment_sum(each, rows, size) for each in summands)
-        return cls(next(sums), next(sums), tf.reduce_sum(tf.square(values)))
+from seq2seq_ctx.examples import Tensor
 
 
-Gradient: TypeAlias = tf.Tensor | tf.IndexedSlices | Table
+class Gradient(NamedTuple):
+    values: Tensor  # for the whole weight, or for its `rows`
+    rows: Tensor = None  # only with LazyAdam's kernels
+    squares: Tensor = None  # an embedding's squared norm before a repeated word's rows were summed
+
+
+def is_table(weight: keras.Variable) -> bool:
+    return weight.name == "table"
 
 
 class Optimizer:
-    def __init__(self, config: OptimizerConfig, weights: Sequence[keras.Variable]) -> None:
-        self._config, self._kind = config, config.name.removeprefix("Lazy").lower()
-        first = config.params.initial_accumulator_value
-        starts = {
-            "adam": {"mean": 0.0, "square": 0.0},
-            "adagrad": {"sum": first},
-            "ftrl": {"sum": first, "linear": 0.0},
-            "momentum": {"velocity": 0.0},
-            "rmsprop": {"square": 1.0, "velocity": 0.0},
-            "sgd": {},
-        }[self._kind]
-        self._weights = [weight.value for weight in weights]
-        self._slots = [
-            [
-                tf.Variable(tf.fill(weight.shape, start), trainable=False)
-                for start in starts.values()
-            ]
-            for weight in weights
-        ]
+    def __init__(
+        self, config: OptimizerConfig, weights: Mapping[str, keras.Variable], kernels: Any = None
+    ) -> None:
+        """Trains the trainable ones among the named `weights`. `kernels` may be `kernels.adam`."""
+        self.config, self._kernels = config, kernels
+        trained = {name: weight for name, weight in weights.items() if weight.trainable}
+        self.weights = list(trained.values())
+        self._stock, self._slots = None, {}
+        if config.name in ("Adam", "LazyAdam"):
+            for slot in ("mean", "square"):
+                self._slots[slot] = [
+                    keras.Variable("zeros", w.shape, w.dtype, trainable=False) for w in self.weights
+                ]
+        else:
+            self._stock, self._slots = _stock_optimizer(config, self.weights)
+        kind = config.name.removeprefix("Lazy").lower()
         self.variables = {
-            f"{self._kind}/{name}/{weight.path}": variable
-            for weight, slots in zip(weights, self._slots, strict=True)
-            for name, variable in zip(starts, slots, strict=True)
+            f"{kind}/{slot}/{name}": variable
+            for slot, variables in self._slots.items()
+            for name, variable in zip(trained, variables, strict=True)
         }
 
+    def takes_rows(self, weight: keras.Variable) -> bool:
+        return self._kernels is not None and self._is_lazy(weight)
+
     def apply(
-        self,
-        gradients: Sequence[Gradient],
-        step: tf.Tensor,
-        rate: tf.Tensor,
-        loss_scale: tf.Tensor | None = None,
-    ) -> tf.Tensor:
-        """Makes update number `step`, from 0, on this replica. Returns the gradients' norm.
+        self, gradients: Sequence[Gradient], norm: Tensor, step: Tensor, rate: Tensor, scale: Tensor
+    ) -> None:
+        """Makes update number `step`, from 0, on this replica.
 
-        With the `loss_scale` that they were multiplied by, gradients that overflowed are not used.
+        The gradients, and their `norm`, were multiplied by the loss's `scale`.
         """
-        config, unscale = self._config, 1.0 if loss_scale is None else 1 / loss_scale
-        merged = [self._merged(gradient) for gradient in gradients]
-        norm = tf.linalg.global_norm([values for values, _ in merged]) * unscale
-        clipped = unscale * config.clip_gradients / tf.maximum(norm, config.clip_gradients)
-
-        def update() -> None:
-            for gradient, (values, rows), weight, slots in zip(
-                gradients, merged, self._weights, self._slots, strict=True
-            ):
-                scale = clipped
-                if config.clip_embed_gradients and (squares := _squares(gradient)) is not None:
-                    scale = tf.minimum(scale, config.clip_embed_gradients / tf.sqrt(squares))
-                if rows is not None and config.name == "LazyAdam":
-                    self._lazy_adam(values * scale, rows, step, rate, weight, *slots)
-                    continue
-                if config.weight_decay and weight.shape.rank == 2:
-                    decay = rate * config.weight_decay
-                    ops.ResourceApplyGradientDescent(var=weight.handle, alpha=decay, delta=weight)
-                self._update(values * scale, step, rate, *(v.handle for v in (weight, *slots)))
-
-        if loss_scale is None:
-            update()
-        else:
-            tf.cond(tf.math.is_finite(norm), update, lambda: None)
-        return norm
-
-    def _merged(self, gradient: Gradient) -> tuple[tf.Tensor, tf.Tensor | None]:
-        """The values and, for an embedding, which rows they are for: by number, or by a mask."""
-        if isinstance(gradient, Table):
-            return gradient.values, gradient.uses > 0
-        if not isinstance(gradient, tf.IndexedSlices) or self._config.name != "LazyAdam":
-            return tf.convert_to_tensor(gradient), None
-        rows, slots = tf.unique(gradient.indices)
-        return tf.math.unsorted_segment_sum(gradient.values, slots, tf.size(rows)), rows
+        config, limit = self.config, self.config.clip_embed_gradients
+        clipped = config.clip_gradients / ops.maximum(norm, config.clip_gradients * scale)
+        decay = rate * config.weight_decay if config.weight_decay else None
+        if self._stock is None:  # this allows for the zeros that both of Adam's means start from
+            count = ops.cast(step + 1, "float32")
+            rate *= ops.sqrt(1 - config.params.beta2**count) / (1 - config.params.beta1**count)
+        for place, (weight, gradient) in enumerate(zip(self.weights, gradients, strict=True)):
+            values, rows, squares = gradient
+            factor = clipped
+            if limit and is_table(weight):
+                squares = ops.sum(ops.square(values)) if squares is None else squares
+                factor = ops.minimum(factor, limit / ops.sqrt(squares))
+            decays = len(weight.shape) == 2 and not self._is_lazy(weight)
+            self._update(place, values * factor, rows, rate, decay if decays else None)
 
     def _update(
-        self, grad: tf.Tensor, step: tf.Tensor, lr: tf.Tensor, var: Any, *slots: Any
+        self, place: int, values: Tensor, rows: Tensor, rate: Tensor, decay: Tensor
     ) -> None:
-        given, shared = self._config.params, {"var": var, "lr": lr, "grad": grad}
-        if self._kind == "adam":
-            shared |= {"lr": self._corrected(lr, step), "beta1_power": 0.0, "beta2_power": 0.0}
-            shared |= {"beta1": given.beta1, "beta2": given.beta2, "epsilon": given.epsilon}
-            ops.ResourceApplyAdam(m=slots[0], v=slots[1], **shared)
-        elif self._kind == "adagrad":
-            ops.ResourceApplyAdagrad(accum=slots[0], **shared)
-        elif self._kind == "ftrl":
-            l1, l2 = given.l1_regularization_strength, given.l2_regularization_strength
-            shared |= {"l1": l1, "l2": l2, "lr_power": given.learning_rate_power}
-            ops.ResourceApplyFtrl(accum=slots[0], linear=slots[1], **shared)
-        elif self._kind == "momentum":
-            shared |= {"momentum": given.momentum, "use_nesterov": given.use_nesterov}
-            ops.ResourceApplyMomentum(accum=slots[0], **shared)
-        elif self._kind == "rmsprop":
-            shared |= {"rho": given.decay, "momentum": given.momentum, "epsilon": given.epsilon}
-            ops.ResourceApplyRMSProp(ms=slots[0], mom=slots[1], **shared)
+        """`decay`, unless it is None, is the share of the weight that is removed first."""
+        weight, given = self.weights[place], self.config.params
+        if self._stock is not None:
+            if decay is not None:
+                weight.assign(weight * (1 - decay))
+            self._stock.update_step(values, weight, rate)
+            return
+
+        def adam(old: Sequence[Tensor]) -> list[Tensor]:
+            mean = given.beta1 * old[1] + (1 - given.beta1) * values
+            square = given.beta2 * old[2] + (1 - given.beta2) * ops.square(values)
+            kept = old[0] if decay is None else old[0] * (1 - decay)
+            new = [kept - rate * mean / (ops.sqrt(square) + given.epsilon), mean, square]
+            if not self._is_lazy(weight):
+                return new
+            used = ops.any(ops.not_equal(values, 0), axis=1, keepdims=True)
+            return [ops.where(used, *pair) for pair in zip(new, old, strict=True)]
+
+        held = [weight, self._slots["mean"][place], self._slots["square"][place]]
+        if rows is not None:
+            self._kernels.update_rows(held, rows, adam)
+        elif self._kernels is not None and not self._is_lazy(weight):
+            self._kernels.update_whole(held, values, rate, decay, given)
         else:
-            ops.ResourceApplyGradientDescent(var=var, alpha=lr, delta=grad)
+            for variable, value in zip(held, adam([each.value for each in held]), strict=True):
+                variable.assign(value)
 
-    def _corrected(self, rate: tf.Tensor, step: tf.Tensor) -> tf.Tensor:
-        """Adam's rate, allowing for the zeros that both of its means start from."""
-        given, count = self._config.params, tf.cast(step + 1, tf.float32)
-        return rate * tf.sqrt(1 - given.beta2**count) / (1 - given.beta1**count)
-
-    def _lazy_adam(
-        self, values: tf.Tensor, rows: tf.Tensor, step: tf.Tensor, rate: tf.Tensor, *held: Any
-    ) -> None:
-        """Touches only the given rows of the `held` weight, mean and square."""
-        given, masked = self._config.params, rows.dtype == tf.bool
-        weight, mean, square = (each if masked else tf.gather(each, rows) for each in held)
-        mean = given.beta1 * mean + (1 - given.beta1) * values
-        square = given.beta2 * square + (1 - given.beta2) * tf.square(values)
-        weight = weight - self._corrected(rate, step) * mean / (tf.sqrt(square) + given.epsilon)
-        for variable, new in zip(held, (weight, mean, square), strict=True):
-            if masked:
-                new = tf.where(rows[:, None], new, variable)
-                ops.AssignVariableOp(resource=variable.handle, value=new)
-            else:
-                ops.ResourceScatterUpdate(resource=variable.handle, indices=rows, updates=new)
+    def _is_lazy(self, weight: keras.Variable) -> bool:
+        """Whether only the rows that have a gradient are touched."""
+        return self.config.name == "LazyAdam" and is_table(weight)
 
 
-def _squares(gradient: Gradient) -> tf.Tensor | None:
-    if isinstance(gradient, tf.IndexedSlices):
-        return tf.reduce_sum(tf.square(gradient.values))
-    return gradient.squares if isinstance(gradient, Table) else None
+def global_norm(gradients: Sequence[Gradient]) -> Tensor:
+    return ops.sqrt(sum(ops.sum(ops.square(gradient.values)) for gradient in gradients))
+
+
+def _stock_optimizer(
+    config: OptimizerConfig, weights: list[keras.Variable]
+) -> tuple[keras.optimizers.Optimizer, dict[str, list[keras.Variable]]]:
+    """Keras's form of one of tf-seq2seq's optimisers, and its state by the checkpoint's names."""
+    given, kinds = config.params, keras.optimizers
+    if config.name == "Adagrad":
+        stock = kinds.Adagrad(1.0, given.initial_accumulator_value, 0.0)
+        names = {"accumulator": "sum"}
+    elif config.name == "Ftrl":
+        strengths = given.l1_regularization_strength, given.l2_regularization_strength
+        stock = kinds.Ftrl(
+            1.0, given.learning_rate_power, given.initial_accumulator_value, *strengths
+        )
+        names = {"accumulator": "sum", "linear": "linear"}
+    elif config.name == "RMSProp":
+        stock = kinds.RMSprop(1.0, given.decay, given.momentum, given.epsilon)
+        names = {"velocity": "square", "momentum": "velocity"}
+    else:
+        momentum = given.momentum if config.name == "Momentum" else 0.0
+        stock, names = kinds.SGD(1.0, momentum, given.use_nesterov), {"momentum": "step"}
+    stock.build(weights)
+    slots = {
+        ours: [v for v in stock.variables if v.name.endswith(f"_{its}")]
+        for its, ours in names.items()
+    }
+    for variable in slots.get("square", ()):  # where tf-seq2seq's starts
+        variable.assign(ops.ones(variable.shape))
+    return stock, {name: variables for name, variables in slots.items() if variables}

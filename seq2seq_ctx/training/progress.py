@@ -2,11 +2,12 @@
 
 import dataclasses
 import sys
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 from tqdm import tqdm
+
+from seq2seq_ctx.storage.paths import AnyPath
 
 _ENOUGH_STEPS, _MOST_EPOCHS = 600, 100
 _EVALUATION_STEPS = 1000
@@ -95,7 +96,7 @@ class Progress:
 class Monitor:
     """The progress bar and the TensorBoard log."""
 
-    def __init__(self, name: str, unit: str, log_dir: Path, share: float) -> None:
+    def __init__(self, name: str, unit: str, log_dir: AnyPath, share: float) -> None:
         self._unit = unit
         self._writer = tf.summary.create_file_writer(str(log_dir / name))
         self._bar = tqdm(
@@ -110,10 +111,8 @@ class Monitor:
         )
 
     def stepped(self, progress: Progress, share: float, scalars: dict[str, float]) -> None:
-        loss, speed = (
-            progress.recent_loss / progress.recent_units,
-            progress.units / progress.seconds,
-        )
+        loss = progress.recent_loss / progress.recent_units
+        speed = progress.units / progress.seconds
         status = f"step {progress.step}, loss {loss:.3f}, {speed:,.0f} {self._unit}/s"
         self._bar.set_postfix_str(status, refresh=False)
         self._bar.update(min(share, 1.0) - self._bar.n)

@@ -2,6 +2,8 @@
 
 import math
 
+import keras
+
 from seq2seq_ctx.config.optimizer import Decay, OptimizerConfig
 
 
@@ -16,12 +18,11 @@ def learning_rate(config: OptimizerConfig, step: int, progress: float) -> float:
 def _decayed(rate: float, decay: Decay, step: int) -> float:
     if not decay.kind or step <= decay.start:
         return rate
-    times = (min(step, decay.stop) - decay.start) / decay.steps
-    times = math.floor(times) if decay.staircase else times
-    if decay.kind == "exponential_decay":
-        share = decay.rate**times
-    elif decay.kind == "natural_exp_decay":
-        share = math.exp(-decay.rate * times)
-    else:
-        share = 1 / (1 + decay.rate * times)
-    return max(rate * share, decay.floor)
+    schedules = keras.optimizers.schedules
+    kind, factor = {
+        "exponential_decay": (schedules.ExponentialDecay, decay.rate),
+        "natural_exp_decay": (schedules.ExponentialDecay, math.exp(-decay.rate)),
+        "inverse_time_decay": (schedules.InverseTimeDecay, decay.rate),
+    }[decay.kind]
+    schedule = kind(rate, decay.steps, factor, decay.staircase)
+    return max(float(schedule(min(step, decay.stop) - decay.start)), decay.floor)

@@ -11,20 +11,21 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-import tensorflow as tf
+import numpy as np
 
 from seq2seq_ctx.config.schema import Config
 from seq2seq_ctx.data.batching import Position
 from seq2seq_ctx.errors import UserError
-from seq2seq_ctx.inference import files
-from seq2seq_ctx.inference.folder import ModelFolder, named_weights
-from seq2seq_ctx.training.devices import Devices
+from seq2seq_ctx.storage import files, migrations, models
+from seq2seq_ctx.storage.folder import ModelFolder
+from seq2seq_ctx.storage.weights import identity, weights_of
+from seq2seq_ctx.training.devices import Devices, Stepper
+from seq2seq_ctx.training.optimizer import Optimizer
+from seq2seq_ctx.training.plans import Plan
 from seq2seq_ctx.training.progress import Budget, Monitor, Progress
 from seq2seq_ctx.training.schedule import learning_rate
-from seq2seq_ctx.training.tasks import Task
-from seq2seq_ctx.training.update import Knobs, Updater
+from seq2seq_ctx.training.step import StepNumbers, Update
 
-_KNOBS = Knobs(tf.TensorSpec([], tf.int32), *[tf.TensorSpec([], tf.float32)] * 4)
 _RESCALE_EVERY = 1000  # steps, after which a larger loss scale is tried
 
 _log = logging.getLogger(__name__)
@@ -33,50 +34,54 @@ _log = logging.getLogger(__name__)
 class Trainer:
     """Batches and dropout masks follow from the seed and the step, so resuming changes nothing."""
 
-    def __init__(self, task: Task, folder: ModelFolder, config: Config, devices: Devices) -> None:
-        """The task's model must have been made in the devices' scope."""
-        self._task, self._folder, self._config, self._devices = task, folder, config, devices
-        self._updater = Updater(task, devices, config.accumulation_steps, config.tf_random_seed)
-        self._variables = named_weights(task.model) | self._updater.optimizer.variables
-        self._checkpoint = folder.checkpoint_file(task.model.name)
-        self.progress = Progress()
-        if self._checkpoint.exists():
-            self.progress = Progress(**files.restore_variables(self._checkpoint, self._variables))
+    def __init__(self, plan: Plan, folder: ModelFolder, config: Config, devices: Devices) -> None:
+        """The plan's model must have been made in the devices' scope."""
+        self._plan, self._folder, self._config, self._devices = plan, folder, config, devices
+        model, weights = plan.learner.model, weights_of(plan.learner)
+        with devices.scope():
+            optimizer = Optimizer(model.config.optimizer, weights, devices.adam_kernels)
+        self._update = Update(
+            model, plan.objective, optimizer, config.accumulation_steps, config.tf_random_seed
+        )
+        self._variables, self._identity = weights | optimizer.variables, identity(plan.learner)
+        self._checkpoint = folder.checkpoint_file(model.name)
+        self.progress = self._restore() if self._checkpoint.exists() else Progress()
         if devices.mean(self.progress.step) != [self.progress.step]:
             raise UserError("The workers found different checkpoints. They must share output_dir.")
 
-    def run(self, budget: Budget) -> None:
+    def run(self, budget: Budget) -> Progress:
         """Trains until the budget is spent or the dev loss stalls; keeps the best weights."""
-        if self.progress.finished(budget, self._config.early_stopping_patience):
-            _log.info("The %s has already finished training.", self._task.model.name)
-            return
-        self._folder.write_config(self._config)
+        name, progress = self._update.model.name, self.progress
+        if progress.finished(budget, self._config.early_stopping_patience):
+            _log.info("The %s has already finished training.", name)
+            return progress
+        self._folder.write_config(self._config, self._plan.parts)
         if not self._checkpoint.exists():
             self._save()  # weights with no checkpoint would pass for a finished model
-        task, share = self._task, self.progress.share_of(budget)
-        monitor = Monitor(task.model.name, task.unit, self._folder.path / "logs", share)
+        monitor = Monitor(
+            name, self._plan.unit, self._folder.path / "logs", progress.share_of(budget)
+        )
         with contextlib.closing(monitor), _deferred_interrupts() as interrupted:
-            self._tell(self.progress.step)
+            self._tell(progress.step)
             self._loop(budget, monitor, interrupted)
+        return progress
 
     def _tell(self, step: int) -> None:
-        for watch in self._task.watchers:
+        for watch in self._plan.watchers:
             watch(step)
 
     def _loop(self, budget: Budget, monitor: Monitor, interrupted: threading.Event) -> None:
         config, progress, devices = self._config, self.progress, self._devices
         saved, started = progress.seconds, time.perf_counter()
         stream = functools.partial(
-            self._task.batcher.endless, config.tf_random_seed, Position(*progress.position)
+            self._plan.batcher.endless, config.tf_random_seed, Position(*progress.position)
         )
-        dataset = devices.feed(stream, config.accumulation_steps)
-        batches, specs = iter(dataset), [dataset.element_spec.examples, _KNOBS]
-        update = devices.function(self._updater.on_replica, specs)
-        while not progress.finished(budget, config.early_stopping_patience):
-            rate = learning_rate(self._task.optimizer, progress.step, progress.share_of(budget))
-            batch = next(batches)
-            _, units, (chunk, number), epochs = devices.first(batch)
-            loss, norm = self._step(update, batch.examples, int(units), float(epochs), rate)
+        batches, stepper = devices.training(self._update, stream)
+        for examples, units, (chunk, number), epochs in batches:
+            rate = learning_rate(
+                self._update.optimizer.config, progress.step, progress.share_of(budget)
+            )
+            loss, norm = self._step(stepper, examples, int(units), float(epochs), rate)
             seconds, stopping = devices.mean(time.perf_counter() - started, interrupted.is_set())
             progress.advance(loss, int(units), float(epochs), (int(chunk), int(number)), seconds)
             share, step = progress.share_of(budget), progress.step
@@ -97,24 +102,22 @@ class Trainer:
                 saved = progress.seconds
             if stopping:
                 raise KeyboardInterrupt(f"Saved at step {step}. Run again to resume.")
+            if progress.finished(budget, config.early_stopping_patience):
+                return
             started = time.perf_counter()
 
     def _step(
-        self, update: Any, examples: Any, units: int, epochs: float, rate: float
+        self, stepper: Stepper, examples: Any, units: int, epochs: float, rate: float
     ) -> tuple[float, float]:
         """Returns the summed loss and the gradient's norm. A float16 overflow is tried again."""
-        progress, ramp, scaling = (
-            self.progress,
-            self._task.dropout_ramp_epochs,
-            self._updater.scales_loss,
-        )
+        progress, ramp = self.progress, self._plan.dropout_ramp_epochs
+        scaling = self._update.scales_loss
         strength = min(epochs / ramp, 1) if ramp else 1
         if scaling and progress.step % _RESCALE_EVERY == _RESCALE_EVERY - 1:
             progress.loss_scale *= 2
         while True:
-            knobs = (progress.step, units, rate, strength, progress.loss_scale if scaling else 1)
-            tensors = (tf.constant(x, spec.dtype) for x, spec in zip(knobs, _KNOBS, strict=True))
-            loss, norm = map(float, update(examples, Knobs(*tensors)))
+            floats = map(np.float32, (units, rate, strength, progress.loss_scale if scaling else 1))
+            loss, norm = stepper(examples, StepNumbers(np.int32(progress.step), *floats))
             if math.isfinite(loss + norm):
                 return loss, norm
             if not scaling or progress.loss_scale <= 1:
@@ -125,17 +128,29 @@ class Trainer:
             progress.loss_scale /= 2
 
     def _save(self) -> None:
-        if self._task.keep and self.progress.step:
-            self._task.keep(self.progress.step)
-        files.save_variables(self._checkpoint, self._variables, dataclasses.asdict(self.progress))
+        if self._plan.keep and self.progress.step:
+            self._plan.keep(self.progress.step)
+        notes = dataclasses.asdict(self.progress) | {"identity": self._identity}
+        files.save_variables(self._checkpoint, self._variables, notes)
+
+    def _restore(self) -> Progress:
+        path, config = self._checkpoint, self._update.optimizer.config
+        notes, arrays = files.read_notes(path), files.read_arrays(path)
+        if "identity" not in notes:  # format 1
+            arrays = migrations.optimizer_state(
+                arrays, config, learning_rate(config, notes["step"], 0)
+            )
+        files.assign(self._variables, arrays, path)
+        models.require_same(self._folder, self._plan.learner, notes.pop("identity", {}), path)
+        return Progress(**notes)
 
     def _evaluate(self) -> dict[str, float]:
-        figures = self._task.evaluate()
+        figures = self._plan.evaluate()
         if not math.isfinite(figures["loss"]):
             raise UserError("Training diverged: the dev loss is not finite. Nothing was saved.")
         point = self.progress.record(figures)
-        if point is self.progress.best() and not self._task.keep:
-            self._folder.save_weights(self._task.model)
+        if point is self.progress.best() and not self._plan.keep:
+            models.save(self._folder, self._plan.learner)
         return point
 
 

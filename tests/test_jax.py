@@ -1,0 +1,126 @@
+"""The JAX backend, on CPUs. Keras has one backend for each process, so it runs in children."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from conftest import CONFIGS, DIALOGUE_CONFIGS, ROOT, run, shipped_config, tiny_config, tiny_flags
+
+import seq2seq_ctx
+from runs import EXACT, assert_same_run, update_of
+from seq2seq_ctx.backends import JAX, call_on
+from seq2seq_ctx.errors import ConfigError
+from seq2seq_ctx.training.job import train
+
+FOLDER = ROOT / "tests" / "formats" / "plus_1"  # which TensorFlow trained
+TURNS = ["Hello!", "I am hungry."]
+
+
+def simulate_devices(monkeypatch, count):
+    monkeypatch.setenv("XLA_FLAGS", f"--xla_force_host_platform_device_count={count}", " ")
+
+
+def test_eight_devices_resume_tensorflows_run_and_make_its_updates(tmp_path, monkeypatch, capsys):
+    def configs(backend, steps):
+        acts = {"model": "ActClassifier", "output_dir": tmp_path / backend / "acts"}
+        replies = {
+            "context_model": tmp_path / "begun/acts",
+            "output_dir": tmp_path / backend / "css",
+        }
+        return [tiny_config(EXACT, train_steps=steps, **flags) for flags in (acts, replies)]
+
+    def train_all(configs):
+        return [train(config) for config in configs]
+
+    train_all(configs("begun", 1))
+    for backend in ("tensorflow", "jax"):
+        shutil.copytree(tmp_path / "begun", tmp_path / backend)
+    train_all(configs("tensorflow", 5))
+    simulate_devices(monkeypatch, 8)
+    call_on(JAX, train_all, configs("jax", 5))
+    assert "Training on 8 x CPU (JAX)" in capsys.readouterr().err
+    for model in ("acts", "css"):
+        assert_same_run(tmp_path / "jax" / model, tmp_path / "tensorflow" / model)
+
+
+def test_command_learns_in_bfloat16_and_tensorflow_carries_on(tmp_path):
+    params = {"classifier": {"batch_size": 32, "train_epochs": 2, "max_seq_len": 10}}
+    params |= {"source.max_seq_len": 12, "target.max_seq_len": 12}
+    flags = {"config_paths": str(CONFIGS / "demo.yml"), "model_params": json.dumps(params)}
+    flags |= {"output_dir": tmp_path / "run", "precision": "bfloat16", "train_epochs": 4}
+    flags |= {"batch_tokens": 150, "accumulation_steps": 2, "eval_every_n_steps": 1000}
+    done = run(
+        "train", *(f"--{k}={v}" for k, v in flags.items()), KERAS_BACKEND="jax", XLA_FLAGS=""
+    )
+    assert "Training on 1 x CPU (JAX), in bfloat16" in done.stderr
+    before = json.loads((tmp_path / "run" / "summary.json").read_text())
+    assert before["dev_perplexity"] < 10  # word frequencies alone give about 100
+    assert before["act_test_accuracy"] > 0.7
+
+    flags |= {"train_steps": before["steps"] + 1, "precision": "auto", "model_params": params}
+    after = seq2seq_ctx.train(**flags)
+    assert after["curve"][:-1] == before["curve"]
+    assert after["curve"][-1]["dev_loss"] == pytest.approx(before["dev_loss"], abs=0.02)
+    assert seq2seq_ctx.load(tmp_path / "run").tag("Do you like films?")[0].act == "question"
+
+
+def test_process_on_jax_replies_and_fits_with_tensorflows_folder():
+    def use(folder):
+        bot = seq2seq_ctx.load(folder)  # which exports it
+        batches = bot.batches([TURNS])
+        bot.model.compile("adam")
+        losses = bot.model.fit(batches, epochs=3, verbose=0, shuffle=False).history["loss"]
+        return bot.reply(TURNS), losses
+
+    reply, losses = call_on(JAX, use, FOLDER)
+    expected = seq2seq_ctx.load(FOLDER).reply(TURNS)
+    assert (reply.text, reply.score) == (expected.text, pytest.approx(expected.score, abs=1e-4))
+    assert losses[-1] < losses[0]
+
+
+def test_step_of_each_shipped_config_lowers_for_a_tpu(tmp_path, monkeypatch):
+    def lowered(name):
+        import jax
+
+        from seq2seq_ctx.training import jax_devices
+        from seq2seq_ctx.training.step import StepNumbers
+
+        jax_devices._tpu_chips = jax.local_devices
+        devices = jax_devices.JaxDevices(
+            config := shipped_config(name, strategy="tpu", data_dir=tmp_path)
+        )
+        batches, step = devices.training(*update_of(config, devices, tmp_path))
+        values = [variable.value for variable in step.variables]
+        numbers = StepNumbers(np.int32(0), *np.ones(4, np.float32))
+        export = jax.export.export(step.function, platforms=["tpu"])
+        return export(values, next(batches).examples, numbers).mlir_module()
+
+    simulate_devices(monkeypatch, 2)
+    modules = call_on(JAX, lambda: [lowered(name) for name in DIALOGUE_CONFIGS])
+    for name, module in zip(DIALOGUE_CONFIGS, modules, strict=True):
+        products = [line for line in module.splitlines() if "dot_general" in line]
+        assert any("xbf16>" in line for line in products), name
+        assert "all_reduce" in module, name
+        assert "f64>" not in module, name
+
+
+def test_tpu_that_is_not_there_is_an_error(tmp_path):
+    with pytest.raises(ConfigError, match="A TPU was asked for, but JAX finds none"):
+        seq2seq_ctx.train(**tiny_flags(output_dir=tmp_path, strategy="tpu"))
+    assert not list(tmp_path.iterdir())
+    with pytest.raises(ConfigError, match="only this machine's own TPU"):
+        seq2seq_ctx.load_config(tpu="elsewhere")
+
+
+def test_saved_batches_train_with_no_tensorflow(tmp_path):
+    script = [sys.executable, ROOT / "benchmarks" / "jax_step.py"]
+    subprocess.run([*script, "save", FOLDER, tmp_path / "saved"], check=True)
+    (tmp_path / "tensorflow.py").write_text("raise ImportError('This machine has only JAX.')")
+    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    shown = subprocess.check_output([*script, "time", tmp_path / "saved"], env=environment)
+    figures = json.loads(shown)
+    assert 0 < figures["last_loss"] < figures["first_loss"] < 4

@@ -255,7 +255,6 @@ py_binary(
             "pyproject.toml",
             "setup.py",
         ] + glob([
-            "benchmarks/*.py",
             "bin/**",
             "docs/*.md",
             "example_configs/*",

@@ -1,26 +1,29 @@
 """Times each fast path in seq2seq_ctx/kernels beside the plain form that it stands in for.
 
-Usage: kernels.py training|replying MODEL_DIR MANUAL_DIR. All the variants take turns on the same
-batches, and each line says how much faster the work is with that one path than without it.
+Usage: kernels.py training|replying MODEL_DIR MANUAL_DIR. The variants each have their own weights,
+and take turns on the same batches in a random order. Each line says how much faster the work is
+with that one path than without it.
 """
 
 import dataclasses
 import functools
+import random
 import statistics
 import sys
 import time
 
+import numpy as np
 from reply import BEAM3, held_out_dialogues
 
 from seq2seq_ctx import runtime
 
 
 def compare(work, variants, inputs):
-    seconds = {name: [] for name in variants}
+    seconds, draw = {name: [] for name in variants}, random.Random(0)
     for each in inputs:
-        for name, run in variants.items():
+        for name in draw.sample(list(variants), len(variants)):
             start = time.perf_counter()
-            run(each)
+            variants[name](each)
             seconds[name].append(time.perf_counter() - start)
     ours = seconds.pop("all")
     for name, without in seconds.items():
@@ -34,9 +37,7 @@ def without(kernels, *names):
     return {"all": kernels} | lacking
 
 
-def training(trained, manual_dir):
-    import numpy as np
-
+def training(load, manual_dir):
     from seq2seq_ctx.assembly.parts import NO_PARTS
     from seq2seq_ctx.data import corpus
     from seq2seq_ctx.data.batching import Position
@@ -46,52 +47,45 @@ def training(trained, manual_dir):
     from seq2seq_ctx.training.step import StepNumbers, Update
     from seq2seq_ctx.training.tensorflow_devices import TensorFlowDevices
 
+    trained = load()
     config = dataclasses.replace(trained.config, manual_dir=manual_dir)
     devices = TensorFlowDevices(config)
-    numbers = StepNumbers(np.int32(0), *np.float32([900, 1e-4, 1, 1]))
     trained.use_kernels(devices.frozen_kernels)
+    numbers = StepNumbers(np.int32(0), *np.float32([900, 1e-4, 1, 1]))
 
-    def time_updates(plan, *names):
-        model, source = plan.learner.model, functools.partial(plan.batcher.endless, 0, Position())
-        inputs = [batch.examples for batch in source().take(40)]
+    def time_updates(plan, new_learner, *names):
+        source = functools.partial(plan.batcher.endless, 0, Position())
 
-        def stepper(kernels, adam):
+        def stepper(kernels, adam=devices.adam_kernels):
+            model = (learner := new_learner()).model
             model.use_kernels(kernels)
-            optimizer = Optimizer(model.config.optimizer, weights_of(plan.learner), adam)
+            optimizer = Optimizer(model.config.optimizer, weights_of(learner), adam)
             _, step = devices.training(Update(model, plan.objective, optimizer), source)
-            step(inputs[0], numbers)  # traces it, with these kernels
-            return lambda examples: step(examples, numbers)
+            return lambda batch: step(batch.examples, numbers)
 
-        lacking = without(devices.kernels, *names)
-        variants = {name: stepper(each, devices.adam_kernels) for name, each in lacking.items()}
-        compare(
-            f"training the {model.name}",
-            variants | {"adam": stepper(devices.kernels, None)},
-            inputs,
-        )
+        variants = {name: stepper(each) for name, each in without(devices.kernels, *names).items()}
+        variants["adam"] = stepper(devices.kernels, adam=None)
+        compare(f"training the {plan.learner.model.name}", variants, list(source().take(60)))
 
-    time_updates(
-        plans.act_plan(trained.contexts.tagger, corpus.load_labelled(config), devices, 1), "pool"
-    )
-    plan = plans.reply_plan(
-        trained.generator, corpus.load_dialogues(config), config, devices, NO_PARTS
-    )
-    time_updates(plan, "select", "take_rows", "scan")
+    labelled, dialogues = corpus.load_labelled(config), corpus.load_dialogues(config)
+    plan = plans.act_plan(trained.contexts.tagger, labelled, devices, 1)
+    time_updates(plan, lambda: load().contexts.tagger, "pool")
+    plan = plans.reply_plan(trained.generator, dialogues, config, devices, NO_PARTS)
+    time_updates(plan, lambda: load().generator, "select", "lstm")
 
 
-def replying(trained, manual_dir):
+def replying(load, manual_dir):
     import tensorflow as tf
 
     from seq2seq_ctx import kernels
     from seq2seq_ctx.inference.responder import Responder
 
     variants, dialogues = {}, held_out_dialogues(manual_dir)
-    for name, each in without(kernels.for_replying(tiled=True), "tiles", "pool", "scan").items():
-        trained.use_kernels(each)
+    for name, each in without(kernels.for_replying(tiled=True), "tiles").items():
+        (trained := load()).use_kernels(each)
         reply = Responder(trained.generator).replier(trained.decoding("greedy"))
-        function = tf.function(reply, autograph=False)
-        variants[name] = function.get_concrete_function(tf.TensorSpec([None], tf.string))
-    for size, count in ((1, 200), (32, 32)):
+        variants[name] = tf.function(reply, [tf.TensorSpec([None], tf.string)], autograph=False)
+    for size, count in ((1, 400), (32, 32)):
         batches = [tf.constant(dialogues[n * size : (n + 1) * size]) for n in range(count)]
         compare(f"beam 3, batch {size}", variants, batches)
 
@@ -104,9 +98,8 @@ def main(work, model_dir, manual_dir):
     from seq2seq_ctx.inference.trained import Trained
     from seq2seq_ctx.storage.folder import ModelFolder
 
-    {"training": training, "replying": replying}[work](
-        Trained(ModelFolder(model_dir), BEAM3), manual_dir
-    )
+    load = functools.partial(Trained, ModelFolder(model_dir), BEAM3)
+    {"training": training, "replying": replying}[work](load, manual_dir)
 
 
 if __name__ == "__main__":

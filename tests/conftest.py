@@ -39,12 +39,20 @@ TINY = {
 PLUS = {"copy.window": 8, "copy.num_units": 32, "steering.enabled": True, "classifier.history": 2}
 
 
+def pytest_configure():
+    """Optimising a graph takes longer than these small ones run. Child processes still do it."""
+    import tensorflow as tf
+
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Keeps tests that share a trained model in one process."""
+    """Keeps tests that share a trained model in one process. test_jax.py's share none."""
     for item in items:
         shared = {"model_dir", "plus_dir"} & set(item.fixturenames)
-        item.add_marker(pytest.mark.xdist_group("models" if shared else item.path.stem))
+        if item.path.stem != "test_jax":
+            item.add_marker(pytest.mark.xdist_group("models" if shared else item.path.stem))
 
 
 def tiny_flags(model_params=None, **flags):

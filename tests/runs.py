@@ -5,14 +5,17 @@ import json
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from conftest import PLUS, tiny_config
 from untrained import generator_for
 
-from seq2seq_ctx.assembly.parts import NO_PARTS
+from seq2seq_ctx.assembly.describing import Describer
 from seq2seq_ctx.data import corpus
 from seq2seq_ctx.data.batching import Position
+from seq2seq_ctx.data.pipeline import reply_batcher
 from seq2seq_ctx.storage.weights import weights_of
 from seq2seq_ctx.training import plans
+from seq2seq_ctx.training.objectives import negative_log_likelihood
 from seq2seq_ctx.training.optimizer import Optimizer
 from seq2seq_ctx.training.step import Update
 
@@ -36,16 +39,26 @@ def assert_same_run(folder, reference):
             assert last[figure] == pytest.approx(wanted[figure], rel=1e-5)
 
 
-def update_of(config, devices, data_dir):
+def update_of(config, devices):
     """What `devices.training` takes, for the last model that `config` trains."""
-    demo = tiny_config(data_dir=data_dir)
-    generator = generator_for(config.params, words=9000)  # which reach both tails
+    learner = generator = generator_for(config.params, words=9000)  # which reach both tails
     if config.model == "ActClassifier":
-        plan = plans.act_plan(generator.contexts.tagger, corpus.load_labelled(demo), devices, 1)
+        learner = generator.contexts.tagger
+        plan = plans.act_plan(learner, corpus.load_labelled(tiny_config()), devices, 1)
+        batcher, objective = plan.batcher, plan.objective
     else:
-        plan = plans.reply_plan(generator, corpus.load_dialogues(demo), config, devices, NO_PARTS)
-    model = plan.learner.model
+        split, width = (
+            corpus.load_dialogues(tiny_config())["dev"],
+            Describer(generator.contexts).width,
+        )
+
+        def describe(_, turns):
+            return tf.zeros([tf.size(turns.values), width])
+
+        batcher = reply_batcher(split, generator.featurizer, describe, config)
+        objective = negative_log_likelihood
+    model = learner.model
     model.use_kernels(devices.kernels)
-    optimizer = Optimizer(model.config.optimizer, weights_of(plan.learner), devices.adam_kernels)
-    source = functools.partial(plan.batcher.endless, 0, Position())
-    return Update(model, plan.objective, optimizer), source
+    optimizer = Optimizer(model.config.optimizer, weights_of(learner), devices.adam_kernels)
+    source = functools.cache(functools.partial(batcher.endless, 0, Position()))
+    return Update(model, objective, optimizer), source

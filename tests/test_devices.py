@@ -115,12 +115,12 @@ def test_xla_step_matches_and_compiles_only_a_few_shapes(reference, tmp_path, fu
 
 
 @pytest.mark.parametrize("name", [*DIALOGUE_CONFIGS, *(p.name for p in CONFIGS.glob("nmt_*"))])
-def test_gpu_step_traces_in_each_precision(name, tmp_path, functions, monkeypatch):
+def test_gpu_step_traces_in_each_precision(name, functions, monkeypatch):
     gpus = [tf.config.PhysicalDevice("/physical_device:GPU:0", "GPU")]
     monkeypatch.setattr(tf.config, "get_visible_devices", lambda *_: gpus)
     monkeypatch.setattr("keras.src.backend.tensorflow.rnn._is_gpu_available", lambda: True)
-    config = shipped_config(name, data_dir=tmp_path)
-    update, source = update_of(config, TensorFlowDevices(config), tmp_path)
+    config = shipped_config(name)
+    update, source = update_of(config, TensorFlowDevices(config))
     for precision, dtype in ("auto", tf.half), ("bfloat16", tf.bfloat16), ("float32", tf.float32):
         devices = TensorFlowDevices(dataclasses.replace(config, precision=precision))
         update.model.use_kernels(devices.kernels)

@@ -66,3 +66,10 @@ def test_format_1_folder_of_a_tf_seq2seq_model():
     bot = seq2seq_ctx.load(FORMATS / "nmt_1")
     assert bot.score("3 1 2", "3 1 1") == near(-7.7499)
     assert bot.reply("3 1 2").text == "3 1 2"
+
+
+def test_format_2_folder_with_copying_and_steering():
+    bot = seq2seq_ctx.load(FORMATS / "plus_2")
+    assert bot.score(TURNS, "Hello, Zanele.") == near(-12.5597)
+    reply = bot.reply(TURNS, "greedy", act="question")
+    assert (reply.text, reply.score) == (".", near(-2.6036))

@@ -16,7 +16,7 @@ from seq2seq_ctx.backends import JAX, call_on
 from seq2seq_ctx.errors import ConfigError
 from seq2seq_ctx.training.job import train
 
-FOLDER = ROOT / "tests" / "formats" / "plus_1"  # which TensorFlow trained
+FOLDER = ROOT / "tests" / "formats" / "folder_1"  # which TensorFlow trained
 TURNS = ["Hello!", "I am hungry."]
 
 
@@ -45,27 +45,17 @@ def test_eight_devices_resume_tensorflows_run_and_make_its_updates(tmp_path, mon
     assert "Training on 8 x CPU (JAX)" in capsys.readouterr().err
     for model in ("acts", "css"):
         assert_same_run(tmp_path / "jax" / model, tmp_path / "tensorflow" / model)
+    *_, last, resumed = train(configs("jax", 6)[1])["curve"]
+    assert (last["step"], resumed["step"]) == (5, 6)
+    assert resumed["dev_loss"] == pytest.approx(last["dev_loss"], abs=0.01)
 
 
-def test_command_learns_in_bfloat16_and_tensorflow_carries_on(tmp_path):
-    params = {"classifier": {"batch_size": 32, "train_epochs": 2, "max_seq_len": 10}}
-    params |= {"source.max_seq_len": 12, "target.max_seq_len": 12}
-    flags = {"config_paths": str(CONFIGS / "demo.yml"), "model_params": json.dumps(params)}
-    flags |= {"output_dir": tmp_path / "run", "precision": "bfloat16", "train_epochs": 4}
-    flags |= {"batch_tokens": 150, "accumulation_steps": 2, "eval_every_n_steps": 1000}
-    done = run(
-        "train", *(f"--{k}={v}" for k, v in flags.items()), KERAS_BACKEND="jax", XLA_FLAGS=""
-    )
+def test_command_learns_in_bfloat16_in_two_passes(tmp_path):
+    flags = ["--config_paths", CONFIGS / "demo.yml", "--model=ActClassifier", "--train_steps=100"]
+    flags += ["--output_dir", tmp_path, "--precision=bfloat16", "--accumulation_steps=2"]
+    done = run("train", *flags, "--model_params={classifier.batch_size: 32}", KERAS_BACKEND="jax")
     assert "Training on 1 x CPU (JAX), in bfloat16" in done.stderr
-    before = json.loads((tmp_path / "run" / "summary.json").read_text())
-    assert before["dev_perplexity"] < 10  # word frequencies alone give about 100
-    assert before["act_test_accuracy"] > 0.7
-
-    flags |= {"train_steps": before["steps"] + 1, "precision": "auto", "model_params": params}
-    after = seq2seq_ctx.train(**flags)
-    assert after["curve"][:-1] == before["curve"]
-    assert after["curve"][-1]["dev_loss"] == pytest.approx(before["dev_loss"], abs=0.02)
-    assert seq2seq_ctx.load(tmp_path / "run").tag("Do you like films?")[0].act == "question"
+    assert json.loads((tmp_path / "summary.json").read_text())["act_test_accuracy"] > 0.8
 
 
 def test_process_on_jax_replies_and_fits_with_tensorflows_folder():
@@ -82,7 +72,7 @@ def test_process_on_jax_replies_and_fits_with_tensorflows_folder():
     assert losses[-1] < losses[0]
 
 
-def test_step_of_each_shipped_config_lowers_for_a_tpu(tmp_path, monkeypatch):
+def test_step_of_each_shipped_config_lowers_for_a_tpu(monkeypatch):
     def lowered(name):
         import jax
 
@@ -90,10 +80,8 @@ def test_step_of_each_shipped_config_lowers_for_a_tpu(tmp_path, monkeypatch):
         from seq2seq_ctx.training.step import StepNumbers
 
         jax_devices._tpu_chips = jax.local_devices
-        devices = jax_devices.JaxDevices(
-            config := shipped_config(name, strategy="tpu", data_dir=tmp_path)
-        )
-        batches, step = devices.training(*update_of(config, devices, tmp_path))
+        devices = jax_devices.JaxDevices(config := shipped_config(name, strategy="tpu"))
+        batches, step = devices.training(*update_of(config, devices))
         values = [variable.value for variable in step.variables]
         numbers = StepNumbers(np.int32(0), *np.ones(4, np.float32))
         export = jax.export.export(step.function, platforms=["tpu"])
@@ -116,11 +104,27 @@ def test_tpu_that_is_not_there_is_an_error(tmp_path):
         seq2seq_ctx.load_config(tpu="elsewhere")
 
 
-def test_saved_batches_train_with_no_tensorflow(tmp_path):
-    script = [sys.executable, ROOT / "benchmarks" / "jax_step.py"]
-    subprocess.run([*script, "save", FOLDER, tmp_path / "saved"], check=True)
-    (tmp_path / "tensorflow.py").write_text("raise ImportError('This machine has only JAX.')")
-    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
-    shown = subprocess.check_output([*script, "time", tmp_path / "saved"], env=environment)
-    figures = json.loads(shown)
-    assert 0 < figures["last_loss"] < figures["first_loss"] < 4
+def test_models_and_their_step_need_no_tensorflow():
+    script = """
+import sys
+sys.modules["tensorflow"] = None
+import jax, numpy as np
+from seq2seq_ctx.config.schema import ModelConfig
+from seq2seq_ctx.examples import Prompt, ReplyExamples, Sequences
+from seq2seq_ctx.models import CSS
+from seq2seq_ctx.training import jax_step, objectives, optimizer, step
+
+model = CSS(config := ModelConfig(), 9, 2)
+adam = optimizer.Optimizer(config.optimizer, dict(enumerate(model.weights)))
+update = step.Update(model, objectives.negative_log_likelihood, adam)
+run = jax_step.JaxStep(update, jax_step.mesh_of(jax.devices()))
+words = Sequences(np.int32([[[3, 4, 0]]]), np.int32([[3]]))
+examples = ReplyExamples(Prompt(words, np.float32([[[1, 2]]]), None, None), words)
+for number in range(5):
+    print(run(examples, step.StepNumbers(np.int32(number), *np.float32([3, 1e-3, 0, 1])))[0])
+"""
+    environment = os.environ | {"KERAS_BACKEND": "jax"}
+    shown = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, env=environment)
+    first, *_, last = map(float, shown.split())
+    assert first == pytest.approx(3 * np.log(9), rel=0.1)
+    assert last < 0.8 * first

@@ -86,7 +86,7 @@ def own_bot(plus_dir):
     return seq2seq_ctx.load(plus_dir / "folder")
 
 
-def test_models_have_a_summary_and_come_back_from_a_keras_file(own_bot, tmp_path, capsys):
+def test_models_have_a_summary_and_train_on_from_a_keras_file(own_bot, tmp_path, capsys):
     acts = own_bot.act_batches(["Tea?", "No."], own_bot.acts[:2])
     for model, data in ((own_bot.model, own_bot.batches(TALKS)), (own_bot.classifier, acts)):
         model.summary()
@@ -95,6 +95,9 @@ def test_models_have_a_summary_and_come_back_from_a_keras_file(own_bot, tmp_path
         inputs, *_ = next(iter(data))
         loaded = keras.saving.load_model(tmp_path / "model.keras")
         np.testing.assert_allclose(loaded(inputs), model(inputs), atol=1e-4)
+        loaded.compile("adam", keras.losses.CategoricalCrossentropy(from_logits=True))
+        first, *_, last = loaded.fit(data, epochs=5, verbose=0, shuffle=False).history["loss"]
+        assert last < first
 
 
 def test_fit_changes_what_the_bot_says(own_bot):

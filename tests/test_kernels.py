@@ -30,8 +30,15 @@ def assert_same_values_and_gradients(model, compute):
         np.testing.assert_allclose(ours, expected, atol=2e-5)
 
 
-@pytest.mark.parametrize("params", [{"decoder.params.rnn_cell.num_layers": 2}, PLUS])
-def test_loop_and_row_selection_leave_the_reply_model_as_it_is(params):
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"decoder.params.rnn_cell.num_layers": 2},
+        {"decoder.class": "BasicDecoder", "context.enabled": False},
+        PLUS,
+    ],
+)
+def test_loops_and_row_selection_leave_the_reply_model_as_it_is(params):
     # That mask is drawn for the rows selected, and so differs with them.
     generator = tiny_generator(params | {"decoder.params.rnn_cell.dropout_output_keep_prob": 1})
     model, examples = generator.model, some_examples(generator)

@@ -89,29 +89,32 @@ def test_own_labels_serve_as_a_further_context(tmp_path, classifier_dir):
     assert seq2seq_ctx.load(tmp_path / "run").model.join.from_context.kernel.shape[0] == 32
 
 
-def test_killed_run_resumes_to_the_same_weights(tmp_path, classifier_dir):
-    params = TINY | {"dropout_ramp_epochs": 0}
-    flags = {"dialogue_corpus": "demo", "context_model": classifier_dir, "train_steps": 100}
-    flags |= {"batch_tokens": 200, "model_params": json.dumps(params)}
+def test_killed_run_resumes_to_the_same_weights(tmp_path):
+    flags = {"model": "ActClassifier", "act_corpus": "demo", "train_steps": 200}
+    flags |= {"model_params": json.dumps(TINY), "early_stopping_patience": 0}
     flags = [f"--{key}={value}" for key, value in flags.items()]
-    checkpoint = tmp_path / "parts" / "checkpoints" / "generator.npz"
+    checkpoint = tmp_path / "parts" / "checkpoints" / "classifier.npz"
     line = command("train", *flags, "--output_dir", tmp_path / "parts", "--save_checkpoints_secs=0")
     with subprocess.Popen(line, stderr=subprocess.DEVNULL) as trainer:
         while not (checkpoint.exists() and files.read_notes(checkpoint)["step"] >= 50):
             assert trainer.poll() is None
             time.sleep(0.01)
         trainer.kill()
-    assert files.read_notes(checkpoint)["step"] < 100
+    assert files.read_notes(checkpoint)["step"] < 200
     for name in ("parts", "whole"):
         assert main(["train", *flags, f"--output_dir={tmp_path / name}"]) == 0
-    with np.load(checkpoint) as parts, np.load(tmp_path / "whole/checkpoints/generator.npz") as one:
+    with (
+        np.load(checkpoint) as parts,
+        np.load(tmp_path / "whole/checkpoints/classifier.npz") as one,
+    ):
         for name in set(one) - {"notes"}:
             np.testing.assert_allclose(parts[name], one[name], atol=1e-6, err_msg=name)
 
 
-def test_full_disk_leaves_the_last_checkpoint(tmp_path, classifier_dir, monkeypatch):
+def test_full_disk_leaves_the_last_checkpoint(tmp_path, monkeypatch):
     def config(steps):
-        return tiny_config(output_dir=tmp_path, context_model=classifier_dir, train_steps=steps)
+        flags = {"model": "ActClassifier", "train_steps": steps, "eval_every_n_steps": 2}
+        return tiny_config(output_dir=tmp_path, **flags)
 
     def fill_up(file, **_):
         file.write(b"half")
@@ -122,4 +125,4 @@ def test_full_disk_leaves_the_last_checkpoint(tmp_path, classifier_dir, monkeypa
         patch.setattr(np, "savez", fill_up)
         with pytest.raises(OSError, match="No space"):
             train(config(4))
-    assert [point["step"] for point in train(config(4))["curve"]] == [2, 4]
+    assert [point["step"] for point in train(config(4))["act_curve"]] == [2, 4]

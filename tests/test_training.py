@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import shutil
 import signal
@@ -10,6 +11,7 @@ from corpus_files import write_archives
 
 import seq2seq_ctx
 from seq2seq_ctx.assembly.describing import Describer
+from seq2seq_ctx.corpora.demo import read_demo
 from seq2seq_ctx.errors import ConfigError, DataError, ModelError, UserError
 from seq2seq_ctx.evaluation.likelihood import Meter
 from seq2seq_ctx.storage.folder import ModelFolder
@@ -43,8 +45,9 @@ def archives(tmp_path_factory):
     return write_archives(tmp_path_factory.mktemp("archives"))
 
 
-@pytest.mark.parametrize("name", DIALOGUE_CONFIGS)
+@pytest.mark.parametrize("name", [name for name in DIALOGUE_CONFIGS if name != "demo.yml"])
 def test_every_shipped_config_trains_a_few_steps(name, archives, tmp_path):
+    """The next test trains the demo."""
     places = {"output_dir": tmp_path, "manual_dir": archives, "data_dir": archives / "cache"}
     config = shipped_config(
         name,
@@ -74,7 +77,6 @@ def test_demo_learns_and_logs_to_tensorboard(model_dir):
 
 
 def test_one_epoch_with_evaluations_between_trains_on_each_token_once(configure):
-    from seq2seq_ctx.corpora.demo import read_demo
     from seq2seq_ctx.text.normalize import tokenize
 
     replies = [turn for d in read_demo() if d.split == "train" for turn in d.turns[1:]]
@@ -156,8 +158,11 @@ def test_training_stops_early_and_keeps_the_best_weights(configure, tmp_path, mo
     assert [np.array_equal(kept, each) for each in seen] == [False, True, False, False]
 
 
-def test_minutes_replace_epochs(configure):
-    summary = train(configure(train_minutes=0.08, train_epochs=0.001))
+def test_minutes_replace_epochs_and_the_classifiers_real_settings_are_recorded(configure, tmp_path):
+    params = {"classifier.optimizer.learning_rate": 0.5}
+    summary = train(configure(params=params, train_minutes=0.08, train_epochs=0.001))
+    recorded = ModelFolder(tmp_path / "run").read_config().params.classifier
+    assert recorded.optimizer.learning_rate == 0.002
     assert summary["train_seconds"] >= 4.8
     assert summary["curve"][-1]["seconds"] == summary["train_seconds"]
 
@@ -174,31 +179,25 @@ def test_large_corpus_is_evaluated_every_thousand_steps():
     assert due == [1000, 2000]
 
 
-def test_folder_records_the_settings_that_its_classifier_really_had(configure, tmp_path):
-    train(configure(params={"classifier.optimizer.learning_rate": 0.5}, train_steps=1))
-    recorded = ModelFolder(tmp_path / "run").read_config().params.classifier
-    assert recorded.optimizer.learning_rate == 0.002
-
-
-def test_another_runs_classifier_is_refused_in_replying_and_in_resuming(configure, tmp_path):
-    train(configure(train_steps=1))
-    train(tiny_config(model="ActClassifier", output_dir=tmp_path / "other", tf_random_seed=9))
-    shutil.copy(tmp_path / "other" / "classifier.weights.npz", tmp_path / "run")
+def test_another_runs_classifier_is_refused_in_replying_and_in_resuming(model_dir, tmp_path):
+    folder = shutil.copytree(model_dir, tmp_path / "run")
+    with np.load(path := folder / "classifier.weights.npz") as saved:
+        another = dict(saved) | {"hidden/kernel": saved["hidden/kernel"][::-1]}
+    np.savez(path, **another)
     with pytest.raises(ModelError, match="another classifier"):
-        seq2seq_ctx.load(tmp_path / "run").reply("Hi.")
+        seq2seq_ctx.load(folder).reply("Hi.")
     with pytest.raises(ModelError, match="another classifier"):
-        train(tiny_config(output_dir=tmp_path / "run", train_steps=2))
+        train(dataclasses.replace(ModelFolder(folder).read_config(), output_dir=str(folder)))
 
 
 def test_context_vectors_are_computed_once_however_many_epochs(configure, monkeypatch):
     counts, describe = [], Describer.__call__
 
     def counted(describer, texts):
-        counts[-1] += len(texts)
+        counts.append(len(texts))
         return describe(describer, texts)
 
     monkeypatch.setattr(Describer, "__call__", counted)
-    for epochs in (1, 3):
-        counts.append(0)
-        train(configure(str(epochs), train_epochs=epochs, batch_tokens=3000))
-    assert counts[0] == counts[1] > 100
+    train(configure(train_epochs=3, batch_tokens=3000))
+    answered = sum(len(each.turns) - 1 for each in read_demo() if each.split != "test")
+    assert sum(counts[1:]) == answered  # the first call is for the sample that centres them

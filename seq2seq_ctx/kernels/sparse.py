@@ -21,11 +21,6 @@ class MarkedRows(Selection):
         return tf.scatter_nd(self._places, values, shape)
 
 
-def take_rows(values: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
-    """Reads a variable in place. Keras would copy all of one that is updated row by row."""
-    return tf.gather(values, rows)
-
-
 def pool_real_tokens(cnn: MultiWidthCNN, ids: tf.Tensor, real: tf.Tensor) -> list[tf.Tensor]:
     """`MultiWidthCNN.pool`, which skips padding."""
     widest = max(cnn.spans)

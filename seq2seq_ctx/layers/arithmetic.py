@@ -5,6 +5,7 @@ depends on the data. `seq2seq_ctx.kernels` has faster ones for TensorFlow, with 
 """
 
 import dataclasses
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -31,29 +32,27 @@ class Selection:
         return ops.where(mask, values, 0.0)
 
 
-def take_rows(values: Tensor, rows: Tensor) -> Tensor:
-    return ops.take(values, rows, axis=0)
-
-
 def scan(advance: Advance, state: Any, inputs: list[Tensor], width: int) -> Tensor:
-    """Carries `state` through the [T, B, ...] `inputs`. Returns the [T, B, width] outputs."""
+    """Carries `state` through some [T, B, I] `inputs`. Returns the [T, B, width] outputs."""
+    # On TensorFlow, Keras's scan takes only one input of unknown length, and collects only what it
+    # carries.
+    bounds = list(itertools.accumulate(each.shape[2] for each in inputs[:-1]))
 
-    # On TensorFlow, Keras's scan can collect only what it carries.
-    def carry_output(carried: Any, now: list[Tensor]) -> tuple[Any, Any]:
-        carried = advance(carried[0], now)
+    def carry_output(carried: Any, now: Tensor) -> tuple[Any, Any]:
+        carried = advance(carried[0], ops.split(now, bounds, axis=1) if bounds else [now])
         return carried, carried
 
     zeros = ops.zeros((ops.shape(inputs[0])[1], width))
-    return ops.scan(carry_output, (state, zeros), inputs)[1][1]
+    return ops.scan(carry_output, (state, zeros), ops.concatenate(inputs, axis=2))[1][1]
 
 
 @dataclasses.dataclass(frozen=True)
 class Kernels:
     dtype: str = "float32"  # of matrix products; all else stays in float32
     select: type[Selection] = Selection
-    take_rows: Callable[[Tensor, Tensor], Tensor] = take_rows
     scan: Callable[[Advance, Any, list[Tensor], int], Tensor] = scan
     pool: Callable[..., list[Tensor]] | None = None  # stands in for `MultiWidthCNN.pool`
+    lstm: Callable[..., Tensor] | None = None  # stands in for `scan`, in training an LSTM
     tiles: Callable[[Tensor, Any, bool], Tensor] | None = None  # stands in for `product`
 
     @property

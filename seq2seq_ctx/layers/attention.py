@@ -18,6 +18,12 @@ class Projected(NamedTuple):
     score_offsets: Tensor  # [B, 1, S], hugely negative on padding
 
 
+def read(scores: Tensor, memory: Projected) -> tuple[Tensor, Tensor]:
+    """From [B, K, S] scores to the [B, K, E] readouts and the [B, K, S] weights."""
+    weights = ops.softmax(scores + memory.score_offsets)
+    return ops.matmul(weights, memory.values), weights
+
+
 @serializable
 class DotAttention(Layer):
     def __init__(self, keys: int, outputs: int, units: int, scaled: bool, **kwargs: Any) -> None:
@@ -42,12 +48,8 @@ class DotAttention(Layer):
         return ops.matmul(outputs, keys)
 
     def call(self, outputs: Tensor, memory: Projected) -> tuple[Tensor, Tensor]:
-        """Attends from [B, K, D] decoder outputs, K of them for each input.
-
-        Returns the [B, K, E] readouts and the [B, K, S] weights.
-        """
-        weights = ops.softmax(self.scores(outputs, memory.keys) + memory.score_offsets)
-        return ops.matmul(weights, memory.values), weights
+        """Attends from [B, K, D] decoder outputs, K of them for each input."""
+        return read(self.scores(outputs, memory.keys), memory)
 
 
 @serializable

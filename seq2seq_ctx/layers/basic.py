@@ -1,4 +1,4 @@
-"""Dense and embedding layers, and masks for padded rows."""
+"""Dense and embedding layers, and helpers for padded rows."""
 
 from typing import Any
 
@@ -38,7 +38,11 @@ class Embedding(Layer):
         self.built = True
 
     def call(self, ids: Tensor) -> Tensor:
-        return self.kernels.take_rows(self.table.value, ids)
+        return take_rows(self.table, ids)
+
+
+def take_rows(values: Tensor, rows: Tensor) -> Tensor:
+    return ops.take(values, rows, axis=0)
 
 
 def within(lengths: Tensor, padded: Tensor) -> Tensor:

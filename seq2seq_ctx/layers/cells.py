@@ -1,7 +1,8 @@
 """Recurrent cells, alone or in layers with residual connections."""
 
+import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
@@ -20,6 +21,35 @@ _KERNELS: dict[str, dict[str, tuple[int, ...]]] = {
     "GRUCell": {"": (1, 1), "_candidate": (0,)},
     "BasicRNNCell": {"": (0,)},
 }
+
+
+class Gates(NamedTuple):
+    """All that one step of an LSTM computes, each [N, D]."""
+
+    input_gate: Tensor
+    candidate: Tensor
+    forget_gate: Tensor
+    output_gate: Tensor
+    cell: Tensor
+    squashed_cell: Tensor
+    output: Tensor
+
+
+def lstm_gates(sums: Tensor, cell: Tensor) -> Gates:
+    """From the [N, 4 * D] sums of the first four, and the cell before."""
+    parts = ops.split(sums, 4, axis=1)
+    input_gate, forget_gate, output_gate = (ops.sigmoid(parts[index]) for index in (0, 2, 3))
+    candidate = ops.tanh(parts[1])
+    cell = forget_gate * cell + input_gate * candidate
+    squashed = ops.tanh(cell)
+    return Gates(
+        input_gate, candidate, forget_gate, output_gate, cell, squashed, output_gate * squashed
+    )
+
+
+def with_ones(parts: list[Tensor]) -> Tensor:
+    """Joins [N, ...] parts, and adds the column that meets a kernel's bias."""
+    return ops.concatenate([*parts, ops.ones((ops.shape(parts[0])[0], 1))], axis=1)
 
 
 @serializable
@@ -66,11 +96,8 @@ class Cells(Layer):
         kernels, previous = self.gates[index], carried[-1]
         sums = self._sums(kernels[0], parts, previous)
         if self.config.cell == "LSTMCell":
-            input_gate, candidate, forget_gate, output_gate = ops.split(sums, 4, axis=1)
-            kept = ops.sigmoid(forget_gate) * carried[0]
-            cell = kept + ops.sigmoid(input_gate) * ops.tanh(candidate)
-            output = ops.sigmoid(output_gate) * ops.tanh(cell)
-            return output, (cell, output)
+            gates = lstm_gates(sums, carried[0])
+            return gates.output, (gates.cell, gates.output)
         if self.config.cell == "GRUCell":
             reset, update = ops.split(ops.sigmoid(sums), 2, axis=1)
             candidate = ops.tanh(self._sums(kernels[1], parts, reset * previous))
@@ -78,6 +105,12 @@ class Cells(Layer):
         else:
             output = ops.tanh(sums)
         return output, (output,)
+
+    def fast_path(self, index: int, dropout: Dropout) -> Callable[..., Tensor] | None:
+        """The kernels' own way to train that layer over a whole sequence, if they have one."""
+        if self.kernels.lstm is None or self.config.cell != "LSTMCell" or not dropout.training:
+            return None
+        return functools.partial(self.kernels.lstm, self.kernels, self.gates[index][0])
 
     def through(
         self, run: Callable[[int, Tensor], Tensor], inputs: Tensor, dropout: Dropout
@@ -101,9 +134,7 @@ class Cells(Layer):
         return seen[-1]
 
     def _sums(self, kernel: keras.Variable, parts: list[Tensor], previous: Tensor) -> Tensor:
-        ones = ops.ones((ops.shape(previous)[0], 1))  # meets the bias
-        joined = ops.concatenate([*parts, previous, ones], axis=1)
-        return self.kernels.product(joined, kernel, transposed=True)
+        return self.kernels.product(with_ones([*parts, previous]), kernel, transposed=True)
 
     def _add_kernel(self, name: str, inputs: int, biases: Sequence[int]) -> keras.Variable:
         units, scale, kinds = self.config.num_units, self.config.init_scale, keras.initializers

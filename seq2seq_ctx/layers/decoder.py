@@ -72,17 +72,19 @@ class RecurrentDecoder(Decoder):
             keep = self.cells.config.dropout_input_keep_prob
             inputs = dropout(inputs, keep)
             masks = [dropout(ops.ones((steps, rows, x.shape[1])), keep) for x in state.readouts]
-            dropout = NO_DROPOUT
+            fast, dropout = self.cells.fast_path(0, dropout), NO_DROPOUT
+            if fast and not isinstance(self.attention, AdditiveAttention):
+                return ops.swapaxes(fast(inputs, state.carried, memory, *masks), 0, 1)
 
-        def advance(state: DecoderState, now: list[Tensor]) -> tuple[DecoderState, Tensor]:
-            inputs, time, *masks = now
+        def advance(carried: tuple[DecoderState, Tensor], now: list[Tensor]) -> tuple[Any, Tensor]:
+            (state, time), (inputs, *masks) = carried, now
             for mask in masks:
                 state = state._replace(readouts=(state.readouts[0] * mask,))
             outputs, state = self.step(inputs, state, memory, dropout.at(time))
-            return state, outputs
+            return (state, time + 1), outputs
 
-        times, width = ops.arange(steps, dtype="int32"), self.feature_size + self.readout_size
-        return ops.swapaxes(self.kernels.scan(advance, state, [inputs, times, *masks], width), 0, 1)
+        first, width = (state, ops.zeros((), "int32")), self.feature_size + self.readout_size
+        return ops.swapaxes(self.kernels.scan(advance, first, [inputs, *masks], width), 0, 1)
 
     def attention_weights(self, outputs: Tensor, memory: Projected) -> Tensor:
         """The [B, T, S] weights that gave the readouts in what `unroll` returned."""

@@ -7,9 +7,8 @@ from keras import ops
 
 from seq2seq_ctx.config.network import CellConfig
 from seq2seq_ctx.examples import Tensor
-from seq2seq_ctx.layers.arithmetic import Kernels
 from seq2seq_ctx.layers.base import serializable
-from seq2seq_ctx.layers.basic import merge_rows
+from seq2seq_ctx.layers.basic import merge_rows, take_rows
 from seq2seq_ctx.layers.cells import Carried, Cells
 from seq2seq_ctx.layers.dropout import NO_DROPOUT, Dropout
 from seq2seq_ctx.layers.interfaces import Encoded, Encoder
@@ -40,9 +39,9 @@ class RecurrentEncoder(Encoder):
             outputs, final = self._read(forward, states, lengths, dropout)
             forward_finals += final
             for backward in others:
-                turned = reverse(states, lengths, self.kernels)
+                turned = reverse(states, lengths)
                 read, final = self._read(backward, turned, lengths, dropout)
-                outputs = ops.concatenate([outputs, reverse(read, lengths, self.kernels)], axis=-1)
+                outputs = ops.concatenate([outputs, reverse(read, lengths)], axis=-1)
                 backward_finals += final
             states = dropout(outputs, self.config.dropout_output_keep_prob)
         states = ops.swapaxes(states, 0, 1)
@@ -61,8 +60,11 @@ class RecurrentEncoder(Encoder):
                 return carried, ops.concatenate(carried, axis=1) if kept > 1 else output
 
             zeros = (ops.zeros((rows, units)),) * cells.carried_by_each
-            states = self.kernels.scan(advance, zeros, [inputs], kept * units)
-            finals.extend(ops.split(_at(states, lengths - 1, self.kernels), kept, axis=1))
+            if kept == 1 and (fast := cells.fast_path(index, dropout)):
+                states = fast(inputs, zeros)
+            else:
+                states = self.kernels.scan(advance, zeros, [inputs], kept * units)
+            finals.extend(ops.split(_at(states, lengths - 1), kept, axis=1))
             return states[..., -units:] if kept > 1 else states
 
         return cells.through(run, inputs, dropout), finals
@@ -79,19 +81,19 @@ class ReversedEncoder(Encoder):
 
     def call(self, embedded: Tensor, lengths: Tensor, dropout: Dropout = NO_DROPOUT) -> Encoded:
         def turned(values: Tensor) -> Tensor:
-            return ops.swapaxes(reverse(ops.swapaxes(values, 0, 1), lengths, self.kernels), 0, 1)
+            return ops.swapaxes(reverse(ops.swapaxes(values, 0, 1), lengths), 0, 1)
 
         keys, values, final = self.encoder(turned(embedded), lengths, dropout=dropout)
         return Encoded(turned(keys), turned(values), final)
 
 
-def reverse(values: Tensor, lengths: Tensor, kernels: Kernels) -> Tensor:
+def reverse(values: Tensor, lengths: Tensor) -> Tensor:
     """Reverses the real part of each column of [S, B, D] values. Padding stays at the end."""
     times = ops.expand_dims(ops.arange(ops.shape(values)[0], dtype="int32"), 1)
-    return _at(values, ops.where(times < lengths, lengths - 1 - times, times), kernels)
+    return _at(values, ops.where(times < lengths, lengths - 1 - times, times))
 
 
-def _at(values: Tensor, times: Tensor, kernels: Kernels) -> Tensor:
+def _at(values: Tensor, times: Tensor) -> Tensor:
     """[..., B, D] values, from [S, B, D] ones at each row's [..., B] times."""
     rows = ops.shape(values)[1]
-    return kernels.take_rows(merge_rows(values), times * rows + ops.arange(rows, dtype="int32"))
+    return take_rows(merge_rows(values), times * rows + ops.arange(rows, dtype="int32"))

@@ -12,7 +12,7 @@ from keras import ops
 from seq2seq_ctx.config.schema import ModelConfig
 from seq2seq_ctx.examples import END, FIRST_WORD, START, UNKNOWN, Tensor, WindowWords
 from seq2seq_ctx.layers.base import Layer, serializable
-from seq2seq_ctx.layers.basic import Dense, Embedding, merge_rows, within
+from seq2seq_ctx.layers.basic import Dense, Embedding, merge_rows, take_rows, within
 from seq2seq_ctx.layers.softmax import NextToken, Tail, add_at, is_among
 
 # Words seen fewer times than this are read as unknown. An unknown word hardly ever recurs in the
@@ -76,13 +76,13 @@ class Pointer(Layer):
 
     def keys(self, window: WindowWords, known: Tensor, embedding: Embedding) -> Keys:
         """`known` is the window's [B, W] ids, with UNKNOWN for those outside the vocabulary."""
-        ids, look_up = window.words.ids, self.kernels.take_rows
+        ids = window.words.ids
         is_word = ops.not_equal(ids, END)
         words = self.kernels.select(merge_rows(is_word))
-        read = ops.pad(look_up(self._read_as, known), [[0, 0], [1, 1]], constant_values=END)
+        read = ops.pad(take_rows(self._read_as, known), [[0, 0], [1, 1]], constant_values=END)
         triples = ops.stack([read[:, :-2], read[:, 1:-1], read[:, 2:]], axis=2)
         triples = embedding(words.take(merge_rows(triples)))
-        kinds = 2 * look_up(self._bands, known) + ops.where(is_word, window.capitals.ids, 0)
+        kinds = 2 * take_rows(self._bands, known) + ops.where(is_word, window.capitals.ids, 0)
         vectors = ops.tanh(
             self.neighbours(ops.reshape(triples, (-1, self.neighbours.kernel.shape[0])))
             + self.kinds(words.take(merge_rows(kinds)))
@@ -144,7 +144,7 @@ class Copies(NamedTuple):
 
     def _tail(self, tail: Tail) -> Tail:
         def log_probs(rows: Tensor) -> Tensor:
-            taken = Copies(*(ops.take(field, rows, axis=0) for field in self))
+            taken = Copies(*(take_rows(field, rows) for field in self))
             return taken._mixed(tail.log_probs(rows), tail.ids)
 
         copied = ops.sum(ops.where(is_among(self.ids, tail.ids), self.shares, 0.0), axis=1)

@@ -8,7 +8,7 @@ from keras import ops
 
 from seq2seq_ctx.examples import Tensor
 from seq2seq_ctx.layers.base import Layer, serializable
-from seq2seq_ctx.layers.basic import Dense
+from seq2seq_ctx.layers.basic import Dense, take_rows
 
 
 class Tail(NamedTuple):
@@ -93,11 +93,11 @@ class AdaptiveSoftmax(Layer):
         head = ops.log_softmax(self.head(features) if head is None else head)
 
         def tail(index: int) -> Tail:
-            cluster, take = head[:, self.head_size + index], self.kernels.take_rows
+            cluster = head[:, self.head_size + index]
 
             def log_probs(rows: Tensor) -> Tensor:
-                within = ops.log_softmax(self._tail_logits(index, take(features, rows)))
-                return within + ops.expand_dims(take(cluster, rows), 1)
+                within = ops.log_softmax(self._tail_logits(index, take_rows(features, rows)))
+                return within + ops.expand_dims(take_rows(cluster, rows), 1)
 
             return Tail(self.ranges[index], cluster, log_probs)
 
@@ -114,4 +114,5 @@ class AdaptiveSoftmax(Layer):
 
 
 def _log_prob(logits: Tensor, ids: Tensor) -> Tensor:
-    return ops.take_along_axis(ops.log_softmax(logits), ops.expand_dims(ids, 1), axis=1)[:, 0]
+    """Taking the one column would give the same, but its gradient is several times slower."""
+    return ops.sum(ops.log_softmax(logits) * ops.one_hot(ids, logits.shape[1]), axis=1)

@@ -9,7 +9,7 @@ from seq2seq_ctx.config.schema import ModelConfig
 from seq2seq_ctx.examples import UNKNOWN, Prompt, Sequences, Tensor
 from seq2seq_ctx.layers.arithmetic import Selection
 from seq2seq_ctx.layers.base import serializable
-from seq2seq_ctx.layers.basic import Dense, merge_rows, within
+from seq2seq_ctx.layers.basic import Dense, merge_rows, take_rows, within
 from seq2seq_ctx.layers.dropout import NO_DROPOUT, Dropout
 from seq2seq_ctx.layers.interfaces import Decoder, Encoder
 from seq2seq_ctx.layers.pointer import Copies, Keys, Pointer
@@ -114,7 +114,7 @@ class CSSPlus(CSS):
         )
         head = self.softmax.head(features)
         inputs = rows.take(ops.arange(batch * width, dtype="int32")) // width
-        ids, trust = (self.kernels.take_rows(x, inputs) for x in (keys.ids, keys.trust))
+        ids, trust = take_rows(keys.ids, inputs), take_rows(keys.trust, inputs)
         # The softmax knows which words would fit here; the pointer says which are likelier.
         scores += trust * self.softmax.rough_log_probs(head, self.pointer.proxies(ids))
         return features, head, self.pointer.copies(features, scores, ids)

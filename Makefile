@@ -5,7 +5,7 @@ DATA_FLAGS := $(if $(MANUAL_DIR),--manual_dir "$(MANUAL_DIR)")
 IN_PARALLEL := --numprocesses 2 --dist loadgroup
 TRAIN := $(BIN)/seq2seq-ctx train $(DATA_FLAGS) --early_stopping_patience 0 --config_paths=example_configs
 
-.PHONY: install demo lint test test-colab reproduce bench
+.PHONY: install demo lint test test-all test-colab reproduce bench
 
 install: $(VENV)/installed
 
@@ -26,12 +26,15 @@ lint: install
 	$(BIN)/mypy
 
 test: lint
+	$(BIN)/pytest $(IN_PARALLEL) -m "not slow"
+
+test-all: lint
 	$(BIN)/pytest $(IN_PARALLEL)
 
 # The packages of Colab's two images, and the TensorFlow of the newest TensorFlow Serving.
 COLAB_PYTHON ?= python3.13
-PACKAGES_tpu := keras==3.13.2 jax==0.11.2 protobuf==7.36.2 numpy==2.1.3 tensorflow-datasets==4.9.10
-PACKAGES_gpu := keras==3.13.2 jax==0.11.1 protobuf==6.33.6 tensorflow==2.21.0 tensorflow-text==2.21.1
+PACKAGES_tpu := jax==0.11.2 protobuf==7.36.2 tensorflow-datasets==4.9.10
+PACKAGES_gpu := jax==0.11.1 protobuf==6.33.6 tensorflow==2.21.0 tensorflow-text==2.21.1
 PACKAGES_serving := tensorflow==2.20.0
 
 test-colab: install fresh-tpu fresh-gpu fresh-serving
@@ -41,7 +44,7 @@ test-colab: install fresh-tpu fresh-gpu fresh-serving
 
 fresh-%:
 	$(COLAB_PYTHON) -m venv --clear .venv-$*
-	.venv-$*/bin/pip install --quiet $(PACKAGES_$*)
+	.venv-$*/bin/pip install --quiet keras==3.13.2 numpy==2.1.3 $(PACKAGES_$*)
 
 # The paper's experiment, and css_plus. The models share a seed, so they see the same replies for
 # the same number of steps. Run it again after an interruption and it carries on.

@@ -32,7 +32,7 @@ def megabytes(pid, measure="VmRSS"):
 
 
 def worst_requests():
-    """Each fills the limit on rows, on the body or on both."""
+    """Each fills the limit on rows, on size or on both."""
     # Rare words reach the softmax's widest tail, and U+FDFA is normalised to 18 characters.
     marks, rare, swelling = "!" * 4000, "elk " * 1000, "\ufdfa"
     return {
@@ -47,8 +47,8 @@ def worst_requests():
         "nbest, 256 long turns": ("nbest", [rare] * 256),
         "nbest, one word of 1 MB": ("nbest", ["a" * 10**6]),
         "nbest, a million marks": ("nbest", ["!" * 10**6]),
-        "nbest, 1 MB that normalising swells": ("nbest", [swelling * 349_000]),
-        "attention, the same": ("attention", [{"dialogue": swelling * 349_000, "reply": "Oh."}]),
+        "nbest, text that normalises to a million characters": ("nbest", [swelling * 58_000]),
+        "attention, the same": ("attention", [{"dialogue": swelling * 58_000, "reply": "Oh."}]),
     }
 
 

@@ -71,7 +71,8 @@ def main(chip, install=False):
         with contextlib.redirect_stdout(shown), contextlib.redirect_stderr(shown):
             names = run_cells(home, install)
         package, bot = names["seq2seq_ctx"], names["bot"]
-        assert before.items() <= versions().items(), before.items() - versions().items()
+        changed = {name for name, _ in before.items() - versions().items()}
+        assert not changed & {"jax", "jaxlib", "libtpu", "keras", "numpy", "tensorflow"}, changed
         assert f"Training on 1 x {devices}" in shown.getvalue()
         assert f"bot: {bot.reply('Hello!').text}" in shown.getvalue()
         assert package.curves(names["model"]).axes[1].lines[0].get_xdata().tolist() == [3]

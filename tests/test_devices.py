@@ -61,6 +61,7 @@ job.train(tiny_config({EXACT}, output_dir={str(tmp_path)!r}, strategy="mirrored"
     assert len(set(re.findall(r"key (-?\d+)", done.stderr))) == 2 * STEPS["train_steps"]
 
 
+@pytest.mark.slow
 def test_two_passes_make_the_update_of_one(reference, tmp_path):
     params = EXACT | {"classifier.batch_size": 64}
     train(tiny_config(params, output_dir=tmp_path, accumulation_steps=2, batch_tokens=100, **STEPS))
@@ -76,6 +77,7 @@ def start_workers(folder, steps):
     return [subprocess.Popen(line, env=os.environ | {"TF_CONFIG": json.dumps(t)}) for t in tasks]
 
 
+@pytest.mark.slow
 def test_two_workers_make_the_update_of_one_though_one_is_killed(reference, tmp_path):
     chief, other = workers = start_workers(tmp_path, STEPS["train_steps"])
     checkpoint = tmp_path / "checkpoints" / "generator.npz"
@@ -108,6 +110,7 @@ def functions(monkeypatch):
     return made
 
 
+@pytest.mark.slow
 def test_xla_step_matches_and_compiles_only_a_few_shapes(reference, tmp_path, functions):
     train(tiny_config(EXACT, output_dir=tmp_path, xla=True, **STEPS))
     assert_same_run(tmp_path, reference)
@@ -145,6 +148,7 @@ def test_float16_retries_an_overflow_and_any_device_carries_on(tmp_path, classif
     assert 1 < files.read_notes(checkpoint)["loss_scale"] < 2**30
 
 
+@pytest.mark.slow
 def test_demo_learns_in_bfloat16_on_another_file_system(tmp_path):
     folder = f"ram://{tmp_path.name}/run"
     config = load_config(

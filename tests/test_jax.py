@@ -58,6 +58,7 @@ def test_command_learns_in_bfloat16_in_two_passes(tmp_path):
     assert json.loads((tmp_path / "summary.json").read_text())["act_test_accuracy"] > 0.8
 
 
+@pytest.mark.slow
 def test_process_on_jax_replies_and_fits_with_tensorflows_folder():
     def use(folder):
         bot = seq2seq_ctx.load(folder)  # which exports it
@@ -72,6 +73,7 @@ def test_process_on_jax_replies_and_fits_with_tensorflows_folder():
     assert losses[-1] < losses[0]
 
 
+@pytest.mark.slow
 def test_step_of_each_shipped_config_lowers_for_a_tpu(monkeypatch):
     def lowered(name):
         import jax

@@ -86,6 +86,7 @@ def test_failure_is_shown_and_the_message_is_kept(page):
     expect(page.locator("#message")).to_have_value("Hello!")
 
 
+@pytest.mark.slow
 def test_act_can_be_asked_for_only_of_a_model_that_steers(page, browser, plus_dir):
     expect(page.get_by_label("Ask for")).to_be_hidden()
     with serving("--export_dir", plus_dir / "export", "--decoding=greedy") as address:

@@ -77,6 +77,7 @@ def test_status_and_metadata(server):
         ),
         (PREDICT, '{"instances": [' + '"a",' * 256 + '"a"]}', 400, "257 rows"),
         (PREDICT, '{"instances": ["' + "a\\n" * 1000 + '"]}', 400, "1001 turns"),
+        (PREDICT, '{"instances": ["' + "\\ufdfa" * 60_000 + '"]}', 400, "to 1080000 characters"),
         (PREDICT, " " * (2**20 + 1), 413, "the limit is 1048576"),
     ],
     ids=lambda value: str(value)[:30],

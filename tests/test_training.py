@@ -45,9 +45,11 @@ def archives(tmp_path_factory):
     return write_archives(tmp_path_factory.mktemp("archives"))
 
 
-@pytest.mark.parametrize("name", [name for name in DIALOGUE_CONFIGS if name != "demo.yml"])
+@pytest.mark.parametrize(
+    "name",
+    [n if n == "css.yml" else pytest.param(n, marks=pytest.mark.slow) for n in DIALOGUE_CONFIGS],
+)
 def test_every_shipped_config_trains_a_few_steps(name, archives, tmp_path):
-    """The next test trains the demo."""
     places = {"output_dir": tmp_path, "manual_dir": archives, "data_dir": archives / "cache"}
     config = shipped_config(
         name,

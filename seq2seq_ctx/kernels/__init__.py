@@ -1,7 +1,7 @@
 """Fast paths that only TensorFlow has. A model is handed them by `use_kernels`.
 
 Each gives the results of the plain form in `layers/arithmetic.py`, which tests/test_kernels.py
-checks. benchmarks/kernels.py finds each worth 15% or more, but for the loop, which XLA needs.
+checks. benchmarks/kernels.py finds each worth 15% or more, but for `scan`, which XLA needs.
 """
 
 import dataclasses

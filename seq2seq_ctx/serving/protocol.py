@@ -2,6 +2,8 @@
 
 import base64
 import json
+import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -10,6 +12,7 @@ import numpy as np
 from seq2seq_ctx.inference.batches import Columns
 
 MAX_BODY_BYTES = 1 << 20
+MAX_CHARACTERS = 1 << 20  # once normalised, which can make 18 of one
 MAX_ROWS = 256
 MAX_TURNS = 1000
 MAX_REPLY_BYTES = 4000  # scoring takes one decoder step for each token of a given reply
@@ -49,7 +52,10 @@ def parse_request(body: bytes, signatures: Mapping[str, InputTypes]) -> Request:
         raise RestError("Missing 'inputs' or 'instances' key")
     types, by_row = signatures[name], "instances" in fields
     columns = _from_rows(fields["instances"], types) if by_row else _named(fields["inputs"], types)
-    return Request(name, _checked(columns, types), by_row)
+    inputs = _checked(columns, types)
+    if (size := _normalised_size(inputs)) > MAX_CHARACTERS:
+        raise RestError(f"The text normalises to {size} characters; the limit is {MAX_CHARACTERS}")
+    return Request(name, inputs, by_row)
 
 
 def format_response(rows: Sequence[Row], by_row: bool) -> Iterator[str]:
@@ -128,6 +134,13 @@ def _checked(columns: Mapping[str, Any], types: InputTypes) -> Columns:
         ]
         for name, kind in types.items()
     }
+
+
+def _normalised_size(inputs: Columns) -> int:
+    """A character at a time, since Python takes quadratic time over a long run of accents."""
+    text = b" ".join(x for column in inputs.values() for x in column if isinstance(x, bytes))
+    counts = Counter(text.decode(errors="replace"))
+    return sum(count * len(unicodedata.normalize("NFKD", each)) for each, count in counts.items())
 
 
 def _integer(name: str, value: Any) -> int:

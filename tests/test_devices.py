@@ -21,9 +21,9 @@ from conftest import (
     shipped_config,
     tiny_config,
 )
+from updates import EXACT, assert_same_run, update_of
 
 import seq2seq_ctx
-from runs import EXACT, assert_same_run, update_of
 from seq2seq_ctx import load_config
 from seq2seq_ctx.storage import files
 from seq2seq_ctx.training.job import train

@@ -9,9 +9,9 @@ import sys
 import numpy as np
 import pytest
 from conftest import CONFIGS, DIALOGUE_CONFIGS, ROOT, run, shipped_config, tiny_config, tiny_flags
+from updates import EXACT, assert_same_run, update_of
 
 import seq2seq_ctx
-from runs import EXACT, assert_same_run, update_of
 from seq2seq_ctx.backends import JAX, call_on
 from seq2seq_ctx.errors import ConfigError
 from seq2seq_ctx.training.job import train

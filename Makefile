@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
 DATA_FLAGS := $(if $(MANUAL_DIR),--manual_dir "$(MANUAL_DIR)")
@@ -46,14 +46,16 @@ fresh-%:
 	$(COLAB_PYTHON) -m venv --clear .venv-$*
 	.venv-$*/bin/pip install --quiet keras==3.13.2 numpy==2.1.3 $(PACKAGES_$*)
 
-# The paper's experiment, and css_plus. The models share a seed, so they see the same replies for
+# The paper's experiment, and two more models. They share a seed, so they see the same replies for
 # the same number of steps. Run it again after an interruption and it carries on.
 reproduce: install
 	$(TRAIN)/css.yml
 	$(TRAIN)/baseline1.yml --context_model runs/css
 	$(TRAIN)/baseline2.yml --context_model runs/css
+	$(TRAIN)/css_sentence.yml --context_model runs/css
 	$(TRAIN)/css_plus.yml
-	$(BIN)/seq2seq-ctx evaluate --model_dir runs/baseline1,runs/baseline2,runs/css_plus,runs/css \
+	$(BIN)/seq2seq-ctx evaluate \
+	    --model_dir runs/baseline1,runs/baseline2,runs/css_sentence,runs/css_plus,runs/css \
 	    --output_dir report $(DATA_FLAGS) $(if $(PROMPTS),--prompts "$(PROMPTS)")
 
 # Needs runs/css, the three corpora in MANUAL_DIR and an otherwise idle machine.

@@ -9,7 +9,7 @@ setup(
     long_description=(Path(__file__).parent / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="Apache-2.0",
-    python_requires=">=3.11",
+    python_requires=">=3.13",  # which Colab has
     packages=[*find_packages(include=["seq2seq_ctx*"]), "seq2seq_ctx.example_configs"],
     package_dir={"seq2seq_ctx": "seq2seq_ctx", "seq2seq_ctx.example_configs": "example_configs"},
     package_data={"": ["*.tsv", "*.txt", "*.json", "*.html", "static/*", "*.yml"]},
@@ -18,15 +18,18 @@ setup(
         "aiohttp>=3.10",
         "cloudpickle",
         "etils[epath]>=1.13",
+        "huggingface_hub>=1.0",
         "importlib_resources",  # tensorflow-datasets needs it for checksums, but does not say so
         "jinja2",
         "keras>=3.12",
         "matplotlib",
-        "numpy",
+        "ml_dtypes",
+        "numpy<2.6",  # with which TensorFlow 2.22 fails on import
         "protobuf>=6.31.1",  # tensorflow-metadata needs it, but does not say so
         "pyyaml",
         "requests",
         "sacrebleu>=2",
+        "safetensors",
         "tensorboard",
         "tensorflow>=2.20",
         "tensorflow-datasets>=4.9.9",  # earlier releases look in a cloud bucket by default
@@ -44,6 +47,7 @@ setup(
             "pytest-xdist",
             "ruff",
             "setuptools>=70.1",  # a test builds the wheel
+            "tokenizers>=1",  # what our own tokenisers are checked against
             "types-PyYAML",
             "types-requests",
         ],

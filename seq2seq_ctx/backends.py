@@ -13,7 +13,7 @@ import tempfile
 import traceback
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import cloudpickle
 
@@ -22,7 +22,6 @@ from seq2seq_ctx.errors import UserError
 
 TENSORFLOW, JAX = "tensorflow", "jax"
 
-Result = TypeVar("Result")
 
 _CHILD = f"import sys, {__name__} as backends; backends._serve(*sys.argv[1:])"
 
@@ -32,7 +31,7 @@ def loaded() -> str | None:
     return sys.modules["keras"].backend.backend() if "keras" in sys.modules else None
 
 
-def call_on(backend: str, function: Callable[..., Result], *arguments: Any) -> Result:
+def call_on[Result](backend: str, function: Callable[..., Result], *arguments: Any) -> Result:
     """Calls `function` here if Keras has that backend, and otherwise in a child process.
 
     The child's messages, its result and its errors all come back, and it hears an interrupt.

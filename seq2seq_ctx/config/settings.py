@@ -5,11 +5,9 @@ import difflib
 import math
 import typing
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from seq2seq_ctx.errors import ConfigError
-
-Section = TypeVar("Section")
 
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
@@ -60,7 +58,7 @@ def flatten(values: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def updated(
+def updated[Section](
     settings: Section, values: Mapping[str, Any], prefix: str = "", loose: bool = False
 ) -> Section:
     """Returns `settings` with the dotted keys of `values` applied.

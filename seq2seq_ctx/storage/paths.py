@@ -5,13 +5,12 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeAlias
 
 import tensorflow as tf
 from etils import epath
 from etils.epath import backend, gpath
 
-AnyPath: TypeAlias = Path | epath.Path
+type AnyPath = Path | epath.Path
 
 
 class _Remote(gpath.PosixGPath):

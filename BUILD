@@ -25,7 +25,10 @@ py_library(
 py_library(
     name = "corpora",
     srcs = glob(["seq2seq_ctx/corpora/*.py"]),
-    data = glob(["seq2seq_ctx/corpora/*.tsv"]),
+    data = glob([
+        "seq2seq_ctx/corpora/*.json",
+        "seq2seq_ctx/corpora/*.tsv",
+    ]),
     deps = [":base"],
 )
 
@@ -109,6 +112,7 @@ py_library(
         ":assembly",
         ":base",
         ":config",
+        ":models",
         ":text",
     ],
 )
@@ -126,6 +130,7 @@ py_library(
         ":decoding",
         ":kernels",
         ":layers",
+        ":models",
         ":storage",
         ":text",
     ],
@@ -160,7 +165,6 @@ py_library(
         ":config",
         ":corpora",
         ":data",
-        ":decoding",
         ":evaluation",
         ":kernels",
         ":layers",

@@ -2,7 +2,8 @@
 
 Usage: jax_step.py save MODEL_DIR FOLDER [MANUAL_DIR [BATCH_TOKENS]], where there is TensorFlow;
 then jax_step.py time FOLDER [PRECISION]. Saving also prints how fast the input comes, in its first
-epoch and in its second, when the context vectors are already known.
+epoch and in its second, when the context vectors are already known. A pretrained decoder is too
+large to carry, so it is timed with random weights.
 """
 
 import dataclasses
@@ -22,24 +23,31 @@ BATCHES, ROUNDS = 20, 3
 
 def save(model_dir, folder, manual_dir=None, batch_tokens=900):
     runtime.import_tensorflow()
+    import keras
+
     from seq2seq_ctx.assembly.parts import NO_PARTS
     from seq2seq_ctx.data import corpus
     from seq2seq_ctx.data.batching import Position
     from seq2seq_ctx.data.layout import Layout
     from seq2seq_ctx.inference.trained import Trained
     from seq2seq_ctx.storage.folder import ModelFolder
-    from seq2seq_ctx.training.plans import reply_plan
+    from seq2seq_ctx.training.plans import Material, reply_plan
     from seq2seq_ctx.training.tensorflow_devices import TensorFlowDevices
 
     trained, folder = Trained(ModelFolder(model_dir)), Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    trained.generator.model.save(folder / "model.keras")
+    if trained.params.pretrained:
+        model = keras.saving.serialize_keras_object(trained.generator.model)
+        (folder / "model.json").write_text(json.dumps(model))
+    else:
+        trained.generator.model.save(folder / "model.keras")
     config = dataclasses.replace(
         trained.config, manual_dir=manual_dir, batch_tokens=int(batch_tokens)
     )
     devices, splits = TensorFlowDevices(config), corpus.load_dialogues(config)
     trained.use_kernels(devices.frozen_kernels)
-    batcher = reply_plan(trained.generator, splits, config, devices, NO_PARTS).batcher
+    material = Material(trained.contexts, splits, config)
+    batcher = reply_plan(trained.generator, material, config, devices, NO_PARTS).batcher
     stream = batcher.endless(0, Position(), Layout(fixed_shapes=True)).as_numpy_iterator()
     kept = []
     for epoch in (1, 2):
@@ -66,13 +74,21 @@ def time_step(folder, precision="float32"):
     from seq2seq_ctx.training.optimizer import Optimizer
     from seq2seq_ctx.training.step import StepNumbers, Update
 
-    model = keras.saving.load_model(Path(folder, "model.keras"))
+    if (described := Path(folder, "model.json")).exists():
+        model = keras.saving.deserialize_keras_object(json.loads(described.read_text()))
+        random = np.random.default_rng(0)
+        for matrix in (each for each in model.published_weights if each.ndim == 2):
+            matrix.assign(0.02 * random.standard_normal(matrix.shape, np.float32))
+    else:
+        model = keras.saving.load_model(Path(folder, "model.keras"))
     model.use_kernels(Kernels(precision))
     optimizer = Optimizer(model.config.optimizer, dict(enumerate(model.weights)))
     device = jax.local_devices()[0]
     step = JaxStep(Update(model, negative_log_likelihood, optimizer), mesh_of([device]))
     batches = pickle.loads(Path(folder, "batches.pickle").read_bytes())
-    counts = [int(batch.replies.lengths.sum()) for batch in batches]
+    counts = [
+        int((x.learned if model.config.pretrained else x.replies.lengths).sum()) for x in batches
+    ]
     losses, seconds = [], []
     for done in range(0, ROUNDS * len(batches), len(batches)):
         start, total = time.perf_counter(), 0.0

@@ -70,7 +70,13 @@ def training(load, manual_dir):
     labelled, dialogues = corpus.load_labelled(config), corpus.load_dialogues(config)
     plan = plans.act_plan(trained.contexts.tagger, labelled, devices, 1)
     time_updates(plan, lambda: load().contexts.tagger, "pool")
-    plan = plans.reply_plan(trained.generator, dialogues, config, devices, NO_PARTS)
+    plan = plans.reply_plan(
+        trained.generator,
+        plans.Material(trained.contexts, dialogues, config),
+        config,
+        devices,
+        NO_PARTS,
+    )
     time_updates(plan, lambda: load().generator, "select", "lstm")
 
 

@@ -1,5 +1,5 @@
-# The model that we recommend: css.yml that can also copy words from the conversation, be asked for
-# a dialogue act, and tag a turn in the light of those before it.
+# css.yml that can also copy words from the conversation, be asked for a dialogue act, and tag a
+# turn in the light of those before it.
 model: DialogueSeq2Seq
 output_dir: runs/css_plus
 
@@ -10,7 +10,5 @@ model_params:
   classifier.train_epochs: 3
   # Copying already favours the conversation's words, so decoding need not push as hard.
   inference:
-    topic_weight: 0.15
-    rarity_weight: 0.55
     generic_penalty: 0.45
     echo_penalty: 1.2

@@ -30,8 +30,5 @@ model_params:
     min_length: 1
     max_length: 30
     block_ngrams: 0
-    block_own_ngrams: 0
     repeat_penalty: 0
-    topic_weight: 0
-    rarity_weight: 0
     generic_penalty: 0

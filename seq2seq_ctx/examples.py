@@ -40,6 +40,22 @@ class ReplyExamples(NamedTuple):
     replies: Sequences  # [B, T], END included
 
 
+class Transcripts(NamedTuple):
+    """Runs of up to U turns, written out as text/transcripts.py shows, for a pretrained decoder."""
+
+    words: Sequences  # [B, L]
+    learned: Tensor  # [B], how many of those are the tokens of a reply
+    contexts: Tensor  # [B, U, C], each of the turns before that one
+    acts: Tensor  # [B, U], the label that each turn should have, or ANY_ACT
+
+
+class RankExamples(NamedTuple):
+    """Sentence vectors, which are zeros for a missing turn."""
+
+    turns: Tensor  # [B, H, width], the one answered last
+    replies: Tensor  # [B, width]
+
+
 class Utterances(NamedTuple):
     """B turns in reading order."""
 

@@ -10,6 +10,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 
 from seq2seq_ctx.errors import ConfigError
 
@@ -76,6 +77,11 @@ def one_thread_an_op() -> None:
 
 def has_one_thread_an_op() -> bool:
     return os.environ.get(_OP_THREADS) == "1"
+
+
+def cpu_has_bfloat16() -> bool:
+    features = Path("/proc/cpuinfo")
+    return features.exists() and "_bf16" in features.read_text()
 
 
 @contextlib.contextmanager

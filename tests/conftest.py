@@ -13,6 +13,7 @@ from seq2seq_ctx import load_config, runtime
 # Two processes share the tests, and would slow each other down with more threads.
 os.environ |= {"TF_NUM_INTRAOP_THREADS": "1", "TF_NUM_INTEROP_THREADS": "1"}
 os.environ["JAX_PLATFORMS"] = "cpu"  # or a machine with libtpu would ask a metadata server
+os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"  # compiling outlasts running
 runtime.collect_garbage_seldom()
 runtime.import_tensorflow()
@@ -64,9 +65,14 @@ def tiny_config(model_params=None, **flags):
     return load_config(**tiny_flags(model_params, **flags))
 
 
-def shipped_config(name, **flags):
+def shipped_config(name, model_params=None, **flags):
+    """With tiny models in place of any that it would download."""
+    from checkpoints import in_place_of_the_hubs
+
     paths = [CONFIGS / "css.yml"] * (name == "paper_recipe.yml") + [CONFIGS / name]
-    return load_config(",".join(map(str, paths)), **flags)
+    paths = ",".join(map(str, paths))
+    tiny = in_place_of_the_hubs(load_config(paths, **flags).params)
+    return load_config(paths, model_params=tiny | (model_params or {}), **flags)
 
 
 def command(name, *arguments):

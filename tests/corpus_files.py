@@ -2,8 +2,10 @@
 
 import csv
 import io
+import json
 import zipfile
 
+from seq2seq_ctx.corpora import chat
 from seq2seq_ctx.corpora.demo import read_demo
 
 SWDA_HEADER = ["conversation_no", "act_tag", "caller", "text", "pos", "trees"]
@@ -49,8 +51,25 @@ def write_folder(root, files):
     return root
 
 
+def chat_files(talks):
+    """The first of `talks` is in Topical-Chat, the second in the persona table, and so on."""
+    files = dict.fromkeys(chat.FILES, "{}")
+    topical = {f"t{n}": {"content": [{"message": x} for x in t]} for n, t in enumerate(talks[::3])}
+    files["topical_chat/valid_freq.json"] = json.dumps(topical)
+    rows = [["user 1 personas", "user 2 personas", "Best Generated Conversation"]]
+    for number, turns in enumerate(talks[1::3]):
+        lines = (f"User {n % 2 + 1}: {turn}" for n, turn in enumerate(turns))
+        rows.append([f"I am {number}.", "", "\n".join(lines)])
+    for name in (name for name in files if name.endswith(".csv")):
+        csv.writer(text := io.StringIO()).writerows(rows if "valid" in name else rows[:1])
+        files[name] = text.getvalue()
+    situations = {n: {"context": f"c{n}", "turns": turns} for n, turns in enumerate(talks[2::3])}
+    files["commonsense_dialogues/valid.json"] = json.dumps(situations)
+    return {name: text.encode() for name, text in files.items()}
+
+
 def write_archives(folder):
-    """Both archives, with something in every split."""
+    """The public corpora, with something in every split."""
     dialogues = list(read_demo())[:40]
     films = [(n, [turn.encode() for turn in each.turns]) for n, each in enumerate(dialogues)]
     calls = {
@@ -59,6 +78,7 @@ def write_archives(folder):
     }
     write_zip(folder / "cornell_movie_dialogs_corpus.zip", cornell_files(films))
     write_zip(folder / "swda.zip", swda_files(calls))
+    write_folder(folder / "chat", chat_files([each.turns for each in list(read_demo())[:200]]))
     return folder
 
 

@@ -188,5 +188,10 @@ def test_costly_rows_make_small_batches(signature, row, beam_width, rows):
         return {"size": [len(inputs["dialogue"])] * len(inputs["dialogue"])}
 
     inputs = {name: [value] * 64 for name, value in row.items()}
-    capacity = batches.Capacity.of(signature, beam_width)
+    capacity = batches.Load(beam_width).capacity(signature)
     assert batches.in_batches(sizes, signature, inputs, capacity) == [{"size": rows}] * 64
+
+
+def test_model_with_no_ranker_says_how_to_get_one(bot):
+    with pytest.raises(ConfigError, match=r"no ranker\. Train one with ranker\.enabled"):
+        bot.rank("Hi.", ["Hello."])

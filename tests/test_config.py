@@ -99,7 +99,8 @@ def test_model_that_never_saw_a_blank_prompt_does_not_rerank_by_one():
         recipe.resolve_decoding("default", {"inference.generic_penalty": 0.5})
 
 
-@pytest.mark.parametrize(("given", "expected"), [({"max_length": 40}, 0), ({"common_words": 9}, 9)])
-def test_subword_model_may_write_every_piece_unless_told_otherwise(given, expected):
-    params = load_config(model_params={"subwords": True, "inference": given}).params
-    assert params.resolve_decoding("default", {}).common_words == expected
+def test_ranker_is_needed_for_its_weight_and_needs_a_sentence_encoder():
+    with pytest.raises(ConfigError, match="this model has no ranker"):
+        load_config().params.resolve_decoding("default", {"inference.ranker_weight": 2})
+    with pytest.raises(ConfigError, match=r"needs context\.sentence_encoder"):
+        load_config(model_params={"ranker.enabled": True})

@@ -1,6 +1,7 @@
 import pytest
-from corpus_files import cornell_files, swda_files, write_folder, write_zip
+from corpus_files import chat_files, cornell_files, swda_files, write_folder, write_zip
 
+from seq2seq_ctx.corpora import chat, recall
 from seq2seq_ctx.corpora.cornell import read_cornell
 from seq2seq_ctx.corpora.dailydialog import read_dailydialog
 from seq2seq_ctx.corpora.demo import read_demo
@@ -112,3 +113,30 @@ def test_dailydialog_is_read_from_its_nested_zips(tmp_path):
         for split in ("train", "dev", "test")
     ]
     assert not next(read_dailydialog(archive, "act")).acts  # three labels for two turns
+
+
+def test_chat_corpora_lose_placeholders_and_later_recitals(tmp_path, monkeypatch):
+    monkeypatch.setattr(recall, "_SHARE", 0)
+    talks = [
+        list("abcdefgh"),
+        ["Hi!", "Hello.", "I am [name].", "Nice.", "Yes."],
+        [" Tea? ", "No."],
+    ]
+    folder = write_folder(tmp_path, chat_files(talks))
+    paths = {name: folder / name for name in chat.FILES}
+    found = [dialogue.turns for dialogue in chat.read_chat(paths)]
+    assert found == [list("abcdef"), ["Hi!", "Hello."], ["Nice.", "Yes."], ["Tea?", "No."]]
+
+    paths["topical_chat/test_rare.json"].write_text('{"t1": {"con')
+    with pytest.raises(DataError, match=r"test_rare\.json is damaged .* again from https://"):
+        list(chat.read_chat(paths))
+
+
+def test_fact_is_asked_for_by_the_one_who_gave_it_and_the_answer_holds_it():
+    talks = [[f"Hi {n}.", "Hello.", "Tea?"] for n in range(500)]
+    drills = [each for each in map(recall.with_recall, talks) if len(each) == 6]
+    values = {x for kind in recall._drills()["values"].values() for x in kind.split(", ")}
+    assert 100 < len(drills) < 180
+    for fact, _, *between, _, answer in drills:
+        assert between[1] == "Hello."
+        assert any(value in fact and value in answer for value in values)

@@ -11,10 +11,11 @@ import tensorflow_datasets as tfds
 from conftest import free_port, tiny_config
 from corpus_files import cornell_files, write_archives, write_folder, write_zip
 
+from seq2seq_ctx.corpora import chat
 from seq2seq_ctx.corpora.dialogue import Dialogue
 from seq2seq_ctx.data import corpus, pipeline
 from seq2seq_ctx.data.batching import Position
-from seq2seq_ctx.data.builders import CornellMovieDialogs, SwitchboardActs
+from seq2seq_ctx.data.builders import CasualChat, CornellMovieDialogs, SwitchboardActs
 from seq2seq_ctx.data.dialogues import Conversations, Dialogues
 from seq2seq_ctx.data.layout import Layout
 from seq2seq_ctx.data.vectors import VectorCache
@@ -48,6 +49,7 @@ def test_builders_are_ordinary_tfds_datasets_with_the_official_checksums(tmp_pat
     assert len(call["turns"]) == len(call["acts"]) > 1
     assert builder.url_infos[builder.URL].checksum.startswith("0a08b8dd3992")
     assert CornellMovieDialogs.url_infos[CornellMovieDialogs.URL].size == 9916637
+    assert set(chat.FILES.values()) <= set(CasualChat.url_infos)
 
 
 def test_missing_data_gives_one_quick_message(tmp_path, monkeypatch):

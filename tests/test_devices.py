@@ -124,7 +124,11 @@ def test_gpu_step_traces_in_each_precision(name, functions, monkeypatch):
     monkeypatch.setattr("keras.src.backend.tensorflow.rnn._is_gpu_available", lambda: True)
     config = shipped_config(name)
     update, source = update_of(config, TensorFlowDevices(config))
-    for precision, dtype in ("auto", tf.half), ("bfloat16", tf.bfloat16), ("float32", tf.float32):
+    for precision, dtype in (
+        ("float16" if config.params.pretrained else "auto", tf.half),
+        ("bfloat16", tf.bfloat16),
+        ("float32", tf.float32),
+    ):
         devices = TensorFlowDevices(dataclasses.replace(config, precision=precision))
         update.model.use_kernels(devices.kernels)
         devices.training(update, source)

@@ -7,14 +7,15 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from conftest import PLUS
-from untrained import some_examples, tiny_generator
+from conftest import PLUS, shipped_config
+from untrained import generator_for, some_examples, tiny_generator
 
 import seq2seq_ctx
 from seq2seq_ctx import layers, models
 from seq2seq_ctx.errors import DataError, ModelError
-from seq2seq_ctx.examples import Utterances
+from seq2seq_ctx.examples import RankExamples, Utterances
 from seq2seq_ctx.layers.base import Layer, Model
+from seq2seq_ctx.storage.models import untrained_ranking
 from seq2seq_ctx.storage.weights import named_weights
 
 # Between them, these hold every class of layer.
@@ -41,6 +42,7 @@ def our_classes():
 def first_calls(monkeypatch):
     """A layer of each class, with the arguments that a model really gave it."""
     generators, calls, call = list(map(tiny_generator, VARIANTS)), {}, Layer.__call__
+    chat = generator_for(shipped_config("chat.yml").params)
 
     def recorded(layer, *args, **kwargs):
         if tf.executing_eagerly():
@@ -53,6 +55,9 @@ def first_calls(monkeypatch):
             generator.model(examples := some_examples(generator))
             rows = tf.range(2)
             generator.contexts.tagger.model(Utterances(examples.replies, rows, rows))
+        chat.model(some_examples(chat))
+        vectors = chat.contexts.sentences.vectors(tf.constant(["Tea?", "No."]))
+        untrained_ranking(chat.contexts).model(RankExamples(tf.stack([vectors] * 3, 1), vectors))
         tiny_generator()  # a decoder is called whole only as a model is built
     return calls
 

@@ -8,6 +8,8 @@ import pytest
 import tensorflow as tf
 
 from seq2seq_ctx.config.network import CellConfig, FlatEncoderConfig
+from seq2seq_ctx.examples import START
+from seq2seq_ctx.layers.act_words import ActWords
 from seq2seq_ctx.layers.attention import AdditiveAttention, DotAttention
 from seq2seq_ctx.layers.cells import Cells
 from seq2seq_ctx.layers.dropout import NO_DROPOUT, Dropout
@@ -134,3 +136,11 @@ def test_pooling_encoder_is_a_stock_pooling_of_each_row_alone(name, stock):
     for row, length in enumerate([5, 2]):
         expected = stock(INPUTS[row, None, :length], 3, 1, "SAME")[0]
         np.testing.assert_allclose(keys[row, :length], expected, atol=1e-6)
+
+
+def test_act_words_favour_an_acts_own_openings_and_leave_an_unsteered_reply_alone():
+    layer, count = ActWords(acts=2, vocab_size=5), 10_000
+    ids, acts = np.repeat([3, 3, 4, 4], count), np.repeat([0, 0, 0, 1], count)
+    layer.adapt(ids, np.ones(4 * count, bool), acts)
+    odds = np.exp(layer(np.array([START, START, 3]), np.float32([[0, 1], [0, 0], [0, 1]])))
+    np.testing.assert_allclose(odds, [[1, 1, 1, 0, 0.5 / 0.25], [1] * 5, [1] * 5], atol=0.01)

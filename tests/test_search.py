@@ -8,12 +8,16 @@ from hypothesis import given, settings, strategies
 
 from seq2seq_ctx.config.decoding import Decoding, resolve
 from seq2seq_ctx.decoding.adjustments import NEVER, Adjustments
+from seq2seq_ctx.decoding.blocklist import BlockList
 from seq2seq_ctx.decoding.candidates import top_k
 from seq2seq_ctx.decoding.constraints import Constraints, Said
 from seq2seq_ctx.decoding.sampling import uniforms_for
 from seq2seq_ctx.decoding.search import Frontier, Hypotheses, advance, length_penalty, search, start
 from seq2seq_ctx.examples import END, START
+from seq2seq_ctx.inference.repeats import said_before
 from seq2seq_ctx.layers.softmax import NextToken, Tail
+from seq2seq_ctx.text.history import split_turns
+from seq2seq_ctx.text.subwords import SubwordVocabulary
 from seq2seq_ctx.text.vocabulary import Vocabulary, Word
 
 A, B, C = 3, 4, 5
@@ -30,11 +34,11 @@ def trigram_table(seed, size, sharpness=2.0):
 
 
 def run_search(
-    table, decoding, *, cutoffs=(), prompt=(END,), own=(END,), words=None, computed=None
+    table, decoding, *, cutoffs=(), prompt=(END,), words=None, kind=Vocabulary, computed=None
 ):
     size = len(table)
     words = words or [f"w{index}" for index in range(3, size)]
-    vocabulary = Vocabulary([Word(word, 10**6 // 4**n + 1) for n, word in enumerate(words)])
+    vocabulary = kind([Word(word, 10**6 // 4**n + 1) for n, word in enumerate(words)])
     bounds = [*cutoffs, size]
 
     def step(tokens, before):
@@ -54,9 +58,8 @@ def run_search(
         return NextToken(log_probs[:, : bounds[0]], tails), tokens
 
     constraints = Constraints(decoding, vocabulary)
-    words, own, unsteered = (tf.constant([row] * decoding.width) for row in (prompt, own, False))
     conversation = Said(
-        words, constraints.bonuses(words, tf.ones_like(words), False), own, unsteered
+        *(tf.constant([x] * decoding.width) for x in (prompt, [""], [False], False))
     )
     uniforms = uniforms_for(tf.constant(["key"]), decoding)
     found = search(
@@ -114,9 +117,9 @@ def test_width_one_takes_the_likeliest_token_at_each_step(seed):
         {},
         {"length_penalty": 1.0},
         {"block_ngrams": 2},
-        {"topic_weight": 0.6, "rarity_weight": 0.2, "repeat_penalty": 1.0},
+        {"repeat_penalty": 1.0},
         {"top_k": 4},
-        {"top_k": 4, "common_words": 8, "topic_weight": 0.5},
+        {"top_k": 4, "blocked_words": ("w3 w9", "w14 w4", "w5")},
     ],
 )
 def test_skipping_tails_never_changes_the_result(changes):
@@ -141,20 +144,11 @@ def test_skipping_tails_never_changes_the_result(changes):
             {"blocked_words": ("W3", "w4 w5", "absent")},
             lambda r: A not in r and (B, C) not in grams(r, 2),
         ),
-        (
-            {"block_own_ngrams": 4},
-            # A reply of the greatest length has to end, whatever that repeats.
-            lambda r: (
-                not {(END, A, B, END), (END, C, C, A), (C, C, A, END)}
-                & set(grams((END, *r, END)[:5], 4))
-            ),
-        ),
     ],
 )
 def test_bans_remove_exactly_what_they_name(changes, allowed):
     decoding = plain(beam_width=121, max_length=4, **changes)
-    own = (END, END, END, A, B, END, C, C, A, END)
-    found = run_search(trigram_table(0, 6), decoding, prompt=(A, C, END), own=own)
+    found = run_search(trigram_table(0, 6), decoding, prompt=(A, C, END))
     assert {reply for reply, _ in found} == set(filter(allowed, every_reply(4)))
 
 
@@ -170,20 +164,34 @@ def test_profanity_is_blocked_unless_asked_for_and_lookalikes_are_not():
 def test_block_list_holds_plurals_and_spares_harmless_words():
     blocked = "Pakis trannys sheenies whiteys negros spazzes dickheads 'fags bullshit fokking"
     harmless = "Fukuoka Fokker Lesbos slant injunction niggling spices assess Scunthorpe Wankel"
-    constraints = Constraints(Decoding(), Vocabulary([Word("a", 1)]))
-    assert constraints.blocks(tf.constant(blocked.split())).numpy().all()
-    assert not constraints.blocks(tf.constant(harmless.split())).numpy().any()
+    holds = BlockList(Decoding(), Vocabulary([Word("a", 1)])).holds
+    assert holds(tf.constant(blocked.split())).numpy().all()
+    assert not holds(tf.constant(harmless.split())).numpy().any()
 
 
-def test_topic_bonus_brings_in_a_rare_prompt_word_once_and_leaves_log_probs_true():
-    table = trigram_table(1, 14, sharpness=0.5)
-    decoding = plain(min_length=4, max_length=4)
-    assert 13 not in run_search(table, decoding, prompt=(13, END))[0][0]
-    ((reply, found),) = run_search(
-        table, dataclasses.replace(decoding, topic_weight=2), prompt=(13, END)
-    )
-    assert reply.count(13) == 1
-    assert found == pytest.approx(log_prob(table, reply), rel=1e-5)
+@pytest.mark.parametrize(
+    ("entry", "holding", "free"),
+    [
+        ("shut up", ["Oh, SHUT  up!", b"\xff shut up"], ["shut upstairs", "shutup"]),
+        ("don't", ["I don’t.", " don 't"], ["don", "donut"]),
+        ("c++", ["I like C++."], ["abc++", "c+"]),
+        ("笨蛋", ["你是笨蛋吗"], ["笨"]),
+    ],
+)
+def test_blocked_phrase_is_matched_as_text(entry, holding, free):
+    holds = BlockList(Decoding(blocked_words=(entry,)), Vocabulary([Word("a", 1)])).holds
+    assert holds(tf.constant(holding + free)).numpy().tolist() == [
+        x in holding for x in holding + free
+    ]
+
+
+def test_no_run_of_pieces_spells_a_blocked_word():
+    decoding = plain(beam_width=40, max_length=3, blocked_words=("tea",))
+    pieces = {A: "sh", B: "##it", C: "##ea"}, {A: "t", B: "##e", C: "##a"}
+    for words, run in zip(pieces, [(A, B), (A, B, C)], strict=True):
+        table = trigram_table(0, 6)
+        found = run_search(table, decoding, words=list(words.values()), kind=SubwordVocabulary)
+        assert {r for r, _ in found} == {r for r in every_reply(3) if run not in grams(r, len(run))}
 
 
 @pytest.mark.parametrize(
@@ -200,12 +208,6 @@ def test_samples_follow_the_cut_distribution(changes, expected):
     found = run_search(table, plain(beam_width=4000, min_length=1, max_length=1, **changes))
     shares = np.bincount([reply[0] for reply, _ in found], minlength=6)[3:] / 4000
     np.testing.assert_allclose(shares, expected, atol=0.025)
-
-
-def test_rare_words_are_written_only_if_the_prompt_has_them():
-    decoding = plain(beam_width=60, top_k=12, min_length=4, max_length=4, common_words=8)
-    found = run_search(trigram_table(2, 14, sharpness=0.5), decoding, prompt=(11, END))
-    assert {token for reply, _ in found for token in reply} == {3, 4, 5, 6, 7, 11}
 
 
 @pytest.mark.parametrize("width", [30, 2000, 2003])
@@ -270,8 +272,15 @@ def test_beams_follow_their_parents_as_in_tf_seq2seqs_vector():
     assert frontier.beams.ids.numpy().T.tolist() == [[2, 2, 2], [6, 5, 6], [7, 8, 9]]
 
 
-def test_speakers_own_words_are_disfavoured_and_the_prompts_favoured():
-    vocabulary = Vocabulary([Word("the", 10**6), *(Word(word, 1) for word in "abc")])
-    words, ages = tf.constant([[4, 5, 6, 3]]), tf.constant([[3, 2, 1, 1]])
-    bonuses = Constraints(Decoding(), vocabulary).bonuses(words, ages, False)
-    assert np.sign(bonuses[0]).tolist() == [0, -1, 1, 0]
+def test_reply_that_was_said_before_is_told_from_one_that_was_not():
+    turns = "Hi.\nI teach. So what do you do for a living?\nI bake bread. How are you?"
+    replies = {
+        "i teach, so what do you do for a living": True,
+        "Nice! Do you bake for a living? I do.": True,
+        "I bake bread! How are you?": True,
+        "Fine. How are you?": False,
+        "I teach for a living.": False,
+        "Hi.": False,
+    }
+    found = said_before(split_turns(tf.constant([turns, "Tea?"])), tf.constant([list(replies)] * 2))
+    assert found.numpy().tolist() == [list(replies.values()), [False] * 6]

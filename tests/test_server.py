@@ -13,6 +13,7 @@ from conftest import ROOT, free_port
 from servers import serving
 
 from seq2seq_ctx.corpora.demo import read_demo
+from seq2seq_ctx.inference.batches import Load
 from seq2seq_ctx.serving import protocol, scheduler
 from seq2seq_ctx.serving.protocol import RestError
 from seq2seq_ctx.serving.server import OPTIONS, make_app
@@ -115,7 +116,7 @@ def echo(monkeypatch):
         rows = await model.predict(signature, {"text": list(texts)})
         return [row["text"].item() for row in rows]
 
-    model = scheduler.Scheduler(run, beam_width=8)
+    model = scheduler.Scheduler(run, Load(8))
     return predict, calls
 
 
@@ -155,7 +156,7 @@ def test_work_is_dropped_when_its_client_hangs_up():
         return {"text": np.array(inputs["text"], object)}
 
     async def visit():
-        model, dropped = scheduler.Scheduler(run, beam_width=8), asyncio.Event()
+        model, dropped = scheduler.Scheduler(run, Load(8)), asyncio.Event()
 
         async def routes(request):
             try:

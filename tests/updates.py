@@ -12,7 +12,7 @@ from untrained import generator_for
 from seq2seq_ctx.assembly.describing import Describer
 from seq2seq_ctx.data import corpus
 from seq2seq_ctx.data.batching import Position
-from seq2seq_ctx.data.pipeline import reply_batcher
+from seq2seq_ctx.data.runs import generator_batcher
 from seq2seq_ctx.storage.weights import weights_of
 from seq2seq_ctx.training import plans
 from seq2seq_ctx.training.objectives import negative_log_likelihood
@@ -55,7 +55,7 @@ def update_of(config, devices):
         def describe(_, turns):
             return tf.zeros([tf.size(turns.values), width])
 
-        batcher = reply_batcher(split, generator.featurizer, describe, config)
+        batcher = generator_batcher(split, generator.featurizer, describe, config)
         objective = negative_log_likelihood
     model = learner.model
     model.use_kernels(devices.kernels)

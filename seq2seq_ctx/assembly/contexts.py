@@ -11,11 +11,14 @@ from seq2seq_ctx.config.network import ClassifierConfig
 from seq2seq_ctx.config.schema import ModelConfig
 from seq2seq_ctx.examples import Sequences, Tensor
 from seq2seq_ctx.layers.arithmetic import Kernels
+from seq2seq_ctx.layers.bert import SentenceEncoder
 from seq2seq_ctx.layers.interfaces import ContextEncoder
 from seq2seq_ctx.models.conversation import ConversationClassifier
 from seq2seq_ctx.models.css import ActClassifier
+from seq2seq_ctx.models.ranker import Ranker
 from seq2seq_ctx.text.sequences import PackedTurns
 from seq2seq_ctx.text.vocabulary import Vocabulary
+from seq2seq_ctx.text.wordpieces import WordPieces
 
 
 class Tagger(NamedTuple):
@@ -36,6 +39,23 @@ class Tagger(NamedTuple):
         return PackedTurns(ids).utterances(self.model.config.max_seq_len)
 
 
+class Sentences(NamedTuple):
+    """A pretrained sentence encoder with its tokeniser."""
+
+    model: SentenceEncoder
+    featurize: WordPieces
+
+    def vectors(self, texts: tf.Tensor) -> tf.Tensor:
+        return self.model(self.featurize(texts))
+
+
+class Ranking(NamedTuple):
+    """A ranker with the encoder whose vectors it reads."""
+
+    model: Ranker
+    sentences: Sentences
+
+
 class Contexts:
     """`featurize` is in TensorFlow ops. `vectors` and `acts` run on Keras's backend."""
 
@@ -44,11 +64,15 @@ class Contexts:
         config: ModelConfig,
         taggers: Sequence[Tagger] = (),  # tf-seq2seq's models have none
         own: Sequence[ContextEncoder] = (),
+        sentences: Sentences | None = None,
     ) -> None:
+        """A turn's vector has the encoders' own in this order."""
         self.config, self.taggers, self.own = config, tuple(taggers), tuple(own)
-        self.layers = [*(tagger.model for tagger in taggers), *own]
-        self._featurizers: list[Tagger | ContextEncoder] = [*taggers, *own]
-        self.width = sum(tagger.model.config.hidden_units for tagger in taggers)
+        self.sentences, last = sentences, [sentences] if sentences else []
+        self.layers = [*(tagger.model for tagger in taggers), *own, *(x.model for x in last)]
+        self._featurizers: list[Tagger | ContextEncoder | Sentences] = [*taggers, *own, *last]
+        self.sentence_width = sentences.model.width if sentences else 0
+        self.width = self.sentence_width + sum(x.model.config.hidden_units for x in taggers)
         for encoder in own:  # one call builds it, and tells its width
             features = encoder.featurize(tf.constant([""]))
             features = keras.tree.map_structure(lambda x: ops.array(x.numpy()), features)
@@ -77,7 +101,8 @@ class Contexts:
 
     def vectors(self, features: list[Any]) -> Tensor:
         """Every encoder's vector for N turns, side by side: [N, width]."""
-        encoders: list[Any] = [*(tagger.model.vectors for tagger in self.taggers), *self.own]
+        encoders: list[Any] = [tagger.model.vectors for tagger in self.taggers]
+        encoders += self.layers[len(self.taggers) :]
         vectors = (encode(each) for encode, each in zip(encoders, features, strict=True))
         return ops.concatenate([ops.cast(each, "float32") for each in vectors], axis=1)
 

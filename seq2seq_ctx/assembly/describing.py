@@ -19,7 +19,8 @@ class Describer:
 
     def __init__(self, contexts: Contexts) -> None:
         self._contexts = contexts
-        self.width = contexts.size + int(contexts.config.steering)
+        self._kept = contexts.width if contexts.config.ranker.enabled else contexts.size
+        self.width = self._kept + int(contexts.config.steering)
         texts = [tf.TensorSpec([None], tf.string)]
         self._run: Callable[[np.ndarray], Any]
         if keras.backend.backend() == "tensorflow":
@@ -40,8 +41,10 @@ class Describer:
 
     def __call__(self, texts: np.ndarray) -> np.ndarray:
         described = np.empty((len(texts), self.width), np.float32)
+        order = np.argsort([len(text) for text in texts], kind="stable")  # for less padding
         for start in range(0, len(texts), _BLOCK) if self.width else ():
-            described[start : start + _BLOCK] = self._run(texts[start : start + _BLOCK])
+            block = order[start : start + _BLOCK]
+            described[block] = self._run(texts[block])
         return described
 
     def eagerly(self, turns: tf.RaggedTensor) -> tf.Tensor:
@@ -50,4 +53,4 @@ class Describer:
     def _described(self, features: list[Any]) -> Tensor:
         vectors = self._contexts.vectors(features)
         acts = ops.cast(self._contexts.acts(vectors), "float32")[:, None]
-        return ops.concatenate([vectors[:, : self._contexts.size], acts], axis=1)[:, : self.width]
+        return ops.concatenate([vectors[:, : self._kept], acts], axis=1)[:, : self.width]

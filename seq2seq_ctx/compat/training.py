@@ -23,6 +23,7 @@ from seq2seq_ctx.storage.folder import GENERATOR, SOURCE, ModelFolder
 from seq2seq_ctx.text.vocabulary import Word
 from seq2seq_ctx.training import generating, guards, job
 from seq2seq_ctx.training.devices import Devices
+from seq2seq_ctx.training.plans import Material
 from seq2seq_ctx.training.progress import Budget
 
 
@@ -62,7 +63,12 @@ def _train(folder: ModelFolder, config: TranslationConfig, devices: Devices, par
         }
         files.write_json(folder.path / "train_options.json", typed)
     generator, plan = generating.set_up(
-        folder, config, Contexts(params), splits, devices, parts, config.train_pipeline.shuffle
+        folder,
+        config,
+        Material(Contexts(params), splits, config),
+        devices,
+        parts,
+        config.train_pipeline.shuffle,
     )
     epochs = config.train_epochs or config.train_pipeline.num_epochs or math.inf
     with running_hooks(config.hooks, generator, folder, splits["train"]) as watchers:

@@ -36,27 +36,22 @@ class Decoding:
     block_ngrams: int = setting(
         2, "No run of this many tokens occurs twice in a reply; 0 is off.", least=0
     )
-    block_own_ngrams: int = setting(
-        4, "No run of this many tokens is reused from an earlier reply; 0 is off.", least=0
-    )
     repeat_penalty: float = setting(
         3.0, "Cost of each earlier use of a token in the reply.", least=0
     )
     echo_penalty: float = setting(
         0.0, "Cost of each pair of tokens lifted from the prompt, or the copying window.", least=0
     )
-    topic_weight: float = setting(1.1, "Favours the prompt's words, by their rarity.", least=0)
-    own_word_penalty: float = setting(
-        2.0, "With copying, disfavours the speaker's own recent words, by their rarity.", least=0
-    )
-    rarity_weight: float = setting(0.5, "Favours all words, by their rarity.", least=0)
-    common_words: int = setting(
-        2000, "Ids from here on are written only if the prompt has them; 0 is off.", least=0
-    )
     generic_penalty: float = setting(
         0.8,
         "Reranks by subtracting this much of a reply's log-probability with no prompt.",
         least=0,
+    )
+    ranker_weight: float = setting(
+        1.0, "Reranks by adding this much of the ranker's score, if the model has one.", least=0
+    )
+    said_before_penalty: float = setting(
+        5.0, "Reranks by charging a reply that repeats a turn, or a question of its own.", least=0
     )
     allow_unknown: bool = setting(False, "The unknown-word token may be written.")
     block_profanity: bool = setting(True, "Never write a slur or strong profanity.")
@@ -79,6 +74,10 @@ class Decoding:
     def width(self) -> int:
         return max(1, self.beam_width)
 
+    @property
+    def reranks(self) -> bool:
+        return bool(self.generic_penalty or self.ranker_weight or self.said_before_penalty)
+
 
 LIKELIHOOD_ALONE = {
     "beam_search.beam_width": 1,
@@ -90,14 +89,11 @@ LIKELIHOOD_ALONE = {
     "min_length": 1,
     "max_length": 50,
     "block_ngrams": 0,
-    "block_own_ngrams": 0,
     "repeat_penalty": 0,
     "echo_penalty": 0,
-    "topic_weight": 0,
-    "own_word_penalty": 0,
-    "rarity_weight": 0,
-    "common_words": 0,
     "generic_penalty": 0,
+    "ranker_weight": 0,
+    "said_before_penalty": 0,
 }
 
 PRESETS: Mapping[str, Mapping[str, Any]] = {
@@ -114,7 +110,6 @@ _MOST = {
     "sampling.top_k": 100_000,
     "max_length": 10_000,
     "block_ngrams": 100,
-    "block_own_ngrams": 100,
 }
 
 

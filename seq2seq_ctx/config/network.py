@@ -119,3 +119,37 @@ class ClassifierConfig:
                 f"classifier.filter_widths is {list(self.filter_widths)}, "
                 "but must list one or more different widths."
             )
+
+
+@dataclass(frozen=True)
+class RankerConfig:
+    enabled: bool = setting(
+        False, "Train a ranker, which chooses among the replies found.", shapes=True
+    )
+    window: int = size(3, "Turns that it reads, the one answered included.")
+    hidden_units: int = size(512, "Width of each tower's hidden layer.")
+    dropout_keep_prob: float = kept(0.8, "Share of that layer kept.")
+    batch_size: int = setting(
+        512, "Replies in a batch, each a wrong answer for the others.", least=2
+    )
+    train_epochs: float | None = setting(
+        None, f"Passes over the dialogues. {ENOUGH_EPOCHS}", above=0
+    )
+    optimizer: OptimizerConfig = section(
+        OptimizerConfig(learning_rate=1e-3, decay_share=1.0), "optimizer."
+    )
+
+
+@dataclass(frozen=True)
+class TransformerConfig:
+    """The sizes of a pretrained network, as its own config.json gives them."""
+
+    vocab_size: int = size(1, "Tokens.")
+    hidden_size: int = size(1, "Width of a token's state.")
+    intermediate_size: int = size(1, "Width inside each feed-forward layer.")
+    num_hidden_layers: int = size(1, "Blocks.")
+    num_attention_heads: int = size(1, "Heads.")
+    num_key_value_heads: int = size(1, "Keys and values, each shared by a group of heads.")
+    max_position_embeddings: int = size(1, "Most tokens read.")
+    norm_epsilon: float = setting(1e-5, "Keeps normalisation from dividing by zero.")
+    rope_theta: float = setting(10_000.0, "Base of the rotary positions' wavelengths.")

@@ -11,6 +11,7 @@ from seq2seq_ctx.config.network import (
     CellConfig,
     ClassifierConfig,
     FlatEncoderConfig,
+    RankerConfig,
     kind,
     size,
 )
@@ -68,6 +69,22 @@ class ModelConfig:
         True, "Join the act context to every encoder state.", "context.enabled", shapes=True
     )
     window: int = size(4, "Turns in the window, the one answered included.", "context.window")
+    sentence_encoder: str = setting(
+        "",
+        "A pretrained BERT sentence encoder, by hub name or folder, as a further context encoder.",
+        "context.sentence_encoder",
+        shapes=True,
+    )
+    pretrained: str = setting(
+        "",
+        "A pretrained language model, by hub name or folder, in place of the encoder and decoder.",
+        "decoder.pretrained",
+        shapes=True,
+    )
+    adapter_rank: int = size(
+        16, "Rank of the change that it learns for each of its matrices.", "decoder.adapter_rank"
+    )
+    history: int = setting(16, "Turns that it reads.", "decoder.history", least=1, most=100)
     copy_window: int = setting(
         0, "Turns whose words may be copied; 0 is no copying.", "copy.window", least=0, shapes=True
     )
@@ -132,6 +149,7 @@ class ModelConfig:
     )
     optimizer: OptimizerConfig = section(OptimizerConfig(), "optimizer.")
     classifier: ClassifierConfig = section(ClassifierConfig(), "classifier.")
+    ranker: RankerConfig = section(RankerConfig(), "ranker.")
     decoding: Decoding = section(Decoding(), "inference.")
 
     def __post_init__(self) -> None:
@@ -146,27 +164,46 @@ class ModelConfig:
                 "context.enabled needs AttentionDecoder and attention.params.fuse, through which "
                 "the context reaches the model."
             )
+        if self.ranker.enabled and not self.sentence_encoder:
+            raise ConfigError(
+                "ranker.enabled needs context.sentence_encoder, whose vectors the ranker reads."
+            )
+        if self.pretrained and (self.copy_window or self.subwords or self.join_window):
+            raise ConfigError(
+                "decoder.pretrained reads the whole conversation in tokens of its own. Leave out "
+                "copy.window, subwords and source.join_window."
+            )
 
     @property
     def verbatim(self) -> bool:
         """Text comes tokenised and is left as it is, as in tf-seq2seq."""
         return self.source_delimiter is not None
 
+    @property
+    def attends(self) -> bool:
+        """Whether there is one set of attention weights on the prompt, which can be shown."""
+        return self.decoder_class == "AttentionDecoder" and not self.pretrained
+
     def resolve_decoding(self, preset: str, model_params: Mapping[str, Any]) -> Decoding:
         """Lays a preset over the model's own settings, and dotted `inference.*` keys over both.
 
         The parts of the default decoding that this model was not trained for are left out.
         """
-        own, usual = self.decoding, Decoding()
-        if self.subwords and own.common_words == usual.common_words:
-            own = replace(own, common_words=0)  # most words need one of the rarer pieces
-        if not self.blank_prompt_share:
+        own, knows_generic = self.decoding, self.blank_prompt_share and not self.pretrained
+        if not knows_generic:
             own = replace(own, generic_penalty=0.0)
+        if not self.ranker.enabled:
+            own = replace(own, ranker_weight=0.0)
         decoding = resolve(own, preset, model_params)
-        if decoding.generic_penalty and not self.blank_prompt_share:
+        if decoding.generic_penalty and not knows_generic:
             raise ConfigError(
                 f"inference.generic_penalty is {decoding.generic_penalty}, but this model was "
                 "never trained with a blank prompt. Leave it out, or train with source.blank_share."
+            )
+        if decoding.ranker_weight and not self.ranker.enabled:
+            raise ConfigError(
+                f"inference.ranker_weight is {decoding.ranker_weight}, but this model has no "
+                "ranker. Leave it out, or train with ranker.enabled."
             )
         return decoding
 
@@ -183,7 +220,7 @@ class Config:
     dialogue_corpus: str = setting(
         "cornell",
         "What the reply model learns from.",
-        choices=("cornell", "dailydialog", "demo", "own"),
+        choices=("cornell", "chat", "dailydialog", "demo", "own"),
         shapes=True,
     )
     act_corpus: str = setting(
@@ -234,7 +271,7 @@ class Config:
     tpu: str | None = setting(None, "With local, auto chooses this machine's TPU.")
     precision: str = setting(
         "auto",
-        "Of matrix products; auto is bfloat16 on a TPU, float16 on a GPU and else float32.",
+        "Of matrix products; auto suits the device and the model.",
         choices=("auto", "float32", "bfloat16", "float16"),
     )
     xla: bool = setting(False, "Train with fixed shapes under XLA, as JAX always does.")

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import tensorflow_datasets as tfds
 
+from seq2seq_ctx.corpora import chat
 from seq2seq_ctx.corpora.archive import fingerprint
 from seq2seq_ctx.corpora.cornell import read_cornell
 from seq2seq_ctx.corpora.dailydialog import read_dailydialog
@@ -39,8 +40,8 @@ class DialogueBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True): 
         """
         root = data_root(data_dir)
         self.manual_dir = Path(manual_dir or root / "downloads" / "manual").expanduser()
-        self.archive_name = self.URL.rpartition("/")[2]
-        places = [self.manual_dir / name for name in (self.archive_name, *self.FOLDERS)]
+        places = [self.manual_dir / name.partition("/")[0] for name in self.downloads]
+        places += [self.manual_dir / name for name in self.FOLDERS]
         if self.manual_dir.name in self.FOLDERS:
             places.append(self.manual_dir)
         self.copy = next((place for place in places if place.exists()), None)
@@ -48,8 +49,17 @@ class DialogueBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True): 
         name = f"{variant}_{fingerprint(self.copy) if self.copy else 'official'}"
         super().__init__(data_dir=root, config=tfds.core.BuilderConfig(name=name))
 
+    @property
+    def downloads(self) -> dict[str, str]:
+        """The address of each file, by its place in `manual_dir`."""
+        return {self.URL.rpartition("/")[2]: self.URL}
+
+    def fetch(self, manager: tfds.download.DownloadManager) -> Any:
+        """Returns what `read` takes."""
+        return self.copy or Path(manager.download(self.URL))
+
     @abc.abstractmethod
-    def read(self, source: Path) -> Iterator[Dialogue]: ...
+    def read(self, source: Any) -> Iterator[Dialogue]: ...
 
     def _info(self) -> tfds.core.DatasetInfo:
         texts = tfds.features.Sequence(tfds.features.Text())
@@ -57,12 +67,11 @@ class DialogueBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True): 
         return tfds.core.DatasetInfo(builder=self, description=self.__doc__, features=features)
 
     def _split_generators(self, dl_manager: tfds.download.DownloadManager) -> dict[str, Any]:
-        source = self.copy or Path(dl_manager.download(self.URL))
         splits: dict[str, list[Dialogue]] = {split: [] for split in SPLITS}
-        for dialogue in self.read(source):
+        for dialogue in self.read(self.fetch(dl_manager)):
             splits[dialogue.split].append(dialogue)
         if empty := [split for split in SPLITS if not splits[split]]:
-            raise DataError(f"{source} is incomplete: it has nothing for the {empty[0]} split.")
+            raise DataError(f"{self.copy} is incomplete: it has nothing for the {empty[0]} split.")
         return {split: self._generate_examples(splits[split]) for split in SPLITS}
 
     def _generate_examples(self, dialogues: list[Dialogue]) -> Iterator[tuple[int, Any]]:
@@ -101,3 +110,21 @@ class DailyDialog(DialogueBuilder):
 
     def read(self, source: Path) -> Iterator[Dialogue]:
         return read_dailydialog(source, "act" if self.variant == "act" else "emotion")
+
+
+class CasualChat(DialogueBuilder):
+    """Parts of Topical-Chat, Synthetic-Persona-Chat and Commonsense-Dialogues."""
+
+    FOLDERS = ("chat",)
+
+    @property
+    def downloads(self) -> dict[str, str]:
+        return {f"chat/{name}": address for name, address in chat.FILES.items()}
+
+    def fetch(self, manager: tfds.download.DownloadManager) -> dict[str, Path]:
+        if self.copy:
+            return {name: self.copy / name for name in chat.FILES}
+        return {name: Path(path) for name, path in manager.download(chat.FILES).items()}
+
+    def read(self, source: dict[str, Path]) -> Iterator[Dialogue]:
+        return chat.read_chat(source)

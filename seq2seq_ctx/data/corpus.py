@@ -17,6 +17,7 @@ from seq2seq_ctx.corpora.demo import read_demo
 from seq2seq_ctx.corpora.dialogue import FIELDS, SPLITS
 from seq2seq_ctx.corpora.store import Cleaner, Store, open_store
 from seq2seq_ctx.data.builders import (
+    CasualChat,
     CornellMovieDialogs,
     DailyDialog,
     DialogueBuilder,
@@ -26,7 +27,12 @@ from seq2seq_ctx.data.builders import (
 from seq2seq_ctx.data.dialogues import Conversations, Dialogues
 from seq2seq_ctx.errors import ConfigError, DataError
 
-_BUILDERS = {"cornell": CornellMovieDialogs, "swda": SwitchboardActs, "dailydialog": DailyDialog}
+_BUILDERS = {
+    "cornell": CornellMovieDialogs,
+    "swda": SwitchboardActs,
+    "dailydialog": DailyDialog,
+    "chat": CasualChat,
+}
 _PROBE_SECONDS = 4
 
 _log = logging.getLogger(__name__)
@@ -45,7 +51,7 @@ def prepare(config: Config, names: Sequence[str]) -> None:
         raise _manual_download_error(missing, "could not be downloaded")
     tfds.display_progress_bar(sys.stderr.isatty())
     for builder in builders:
-        _log.info("Preparing %s", builder.copy or builder.URL)
+        _log.info("Preparing %s", builder.copy or builder.name)
         try:
             # TFDS reports on stdout, which belongs to a command's results.
             with contextlib.redirect_stdout(io.StringIO()):
@@ -118,15 +124,18 @@ def _read_split(builder: DialogueBuilder, split: str) -> Conversations:
 def _reachable(builder: DialogueBuilder) -> bool:
     """TFDS would go on retrying an unreachable host for many minutes."""
     try:
-        with requests.get(builder.URL, stream=True, timeout=_PROBE_SECONDS) as response:
+        with requests.get(
+            min(builder.downloads.values()), stream=True, timeout=_PROBE_SECONDS
+        ) as response:
             return response.ok
     except requests.RequestException:
         return False
 
 
 def _manual_download_error(builders: Sequence[DialogueBuilder], problem: str) -> DataError:
-    files = "".join(f"\n  {builder.archive_name}  from  {builder.URL}" for builder in builders)
+    wanted = (pair for builder in builders for pair in builder.downloads.items())
+    files = "".join(f"\n  {name}  from  {address}" for name, address in wanted)
     return DataError(
         f"This data is not in {builders[0].manual_dir} and {problem}:{files}\n"
-        "Put each file there, packed or unpacked, or name its folder with --manual_dir."
+        "Put each file there, or name its folder with --manual_dir. An archive may be unpacked."
     )

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from seq2seq_ctx.config.schema import Config
+from seq2seq_ctx.config.schema import Config, ModelConfig
 from seq2seq_ctx.data.batching import Batcher, Chunk, order_by_length, split_evenly
 from seq2seq_ctx.data.dialogues import Dialogues
 from seq2seq_ctx.examples import ANY_ACT, Prompt, ReplyExamples, Sequences, WindowWords
@@ -18,17 +18,18 @@ _EVALUATION_TOKENS = 2000
 _WIDEST = 128  # tokens to which a fixed shape is padded in any case
 
 
+# From some conversations' numbers, and their turns, to what `reply_examples` needs of `describe`.
+DescribeNumbered = Callable[[tf.Tensor, tf.RaggedTensor], tf.Tensor]
+
+
 def reply_batcher(
     dialogues: Dialogues,
     featurizer: Featurizer,
-    describe: Callable[[tf.Tensor, tf.RaggedTensor], tf.Tensor],
+    describe: DescribeNumbered,
     config: Config,
     shuffle: bool = True,
 ) -> Batcher:
-    """Batches every turn but a conversation's first, as the reply to the turns before it.
-
-    `describe` is as for `reply_examples`, but is first given the conversations' numbers.
-    """
+    """Batches every turn but a conversation's first, as the reply to the turns before it."""
     params = config.params
 
     def make_chunk(items: tf.Tensor, seed: tf.Tensor | None) -> Chunk:
@@ -57,8 +58,17 @@ def reply_batcher(
         Prompt(Sequences(source, 0), 0, WindowWords(copied, copied), 0),
         Sequences(math.ceil(reply / 4), 0),
     )
-    chunk_size = min(_CHUNK_CONVERSATIONS, 1 + _CHUNK_TURNS * dialogues.size // dialogues.turns)
-    return Batcher(dialogues.size, chunk_size, make_chunk, chosen_rows, widths, shuffle)
+    return Batcher(dialogues.size, chunk_size(dialogues), make_chunk, chosen_rows, widths, shuffle)
+
+
+def chunk_size(dialogues: Dialogues) -> int:
+    return min(_CHUNK_CONVERSATIONS, 1 + _CHUNK_TURNS * dialogues.size // dialogues.turns)
+
+
+def context_part(described: tf.Tensor, config: ModelConfig) -> tf.Tensor:
+    """Leaves out of [N, width] descriptions the act, and any vector that only a ranker reads."""
+    vectors = described[:, :-1] if config.steering else described
+    return vectors if config.use_context else vectors[:, :0]
 
 
 def _training_batches(
@@ -92,14 +102,15 @@ def reply_examples(
 
     `describe` gives each turn's context vector and then, for a model that steers, its act. It is
     asked once for each turn, however many windows hold it. Only a `steered` prompt is told its
-    reply's act, and only then is a conversation's last turn described.
+    reply's act. A conversation's last turn is described only then, or for the sake of a ranker.
     """
     source, target = featurizer.source_vocabulary, featurizer.vocabulary
     places = conversations.with_values(tf.range(tf.size(conversations.values)))
-    read, asked = places if steered else places[:, :-1], places.row_lengths() - 1
+    read = places if steered or featurizer.config.ranker.enabled else places[:, :-1]
+    asked = places.row_lengths() - 1
     answered = tf.ragged.range(read.row_starts(), read.row_starts() + asked).values
     described = describe(read.with_values(tf.gather(conversations.values, read.values)))
-    vectors = described[:, :-1] if featurizer.config.steering else described
+    vectors = context_part(described, featurizer.config)
     every_turn = source.tokens(conversations.values)
     tokens = tf.gather(every_turn, read.values)
     prompts = featurizer.prompts(tokens, vectors, tf.repeat(read.row_starts(), asked), answered)

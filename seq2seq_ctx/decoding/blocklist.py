@@ -1,24 +1,88 @@
-"""The words that a reply may not hold."""
+"""The words that a reply may not hold, whatever tokens would spell them."""
 
 import re
-from collections.abc import Sequence
+import unicodedata
 from importlib import resources
+from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
-from seq2seq_ctx.examples import UNKNOWN
-from seq2seq_ctx.text.normalize import fold_case
+from seq2seq_ctx.config.decoding import Decoding
+from seq2seq_ctx.text.normalize import TOO_LONG, tokenize, valid_utf8
 from seq2seq_ctx.text.vocabulary import Vocabulary
 
+_OPENS, _CLOSES = r"(?:^|[^\pL\pN])", r"(?:$|[^\pL\pN])"
 
-def profanity_pattern() -> str:
-    """Matches, in lower case, the slurs and strong profanity that profanity.txt lists."""
+
+class BlockList:
+    """It is matched against text, as whole words and in any letter case."""
+
+    def __init__(self, decoding: Decoding, vocabulary: Vocabulary) -> None:
+        """Reads the vocabulary, so it must be made outside any graph."""
+        phrases = tokenize(tf.constant(decoding.blocked_words, tf.string)).to_list()
+        patterns = [_phrase_pattern([x.decode() for x in phrase]) for phrase in phrases if phrase]
+        if decoding.block_profanity:
+            patterns.append(f"{_OPENS}(?:{_profanity_pattern()}){_CLOSES}")
+        self._pattern = f"(?is).*(?:{'|'.join([TOO_LONG, *patterns])}).*"
+        self._surfaces = tf.constant(vocabulary.surfaces)
+        # Where each word is one token, and no entry has two, banning tokens is enough.
+        self.spans_tokens = any(len(phrase) > 1 for phrase in phrases)
+        self.banned = np.zeros(vocabulary.size, bool)
+        if vocabulary.has_pieces:
+            self.spans_tokens = bool(patterns)
+        else:
+            self.banned = self.holds(self._surfaces).numpy()
+
+    def holds(self, texts: tf.Tensor) -> tf.Tensor:
+        return tf.strings.regex_full_match(valid_utf8(texts), self._pattern)
+
+    def spelled(self, ids: tf.Tensor, copyable: tf.Tensor) -> tf.Tensor:
+        """What each of [N, M] ids adds to a text. Those past the vocabulary are `copyable`."""
+        size = self._surfaces.shape[0]
+        known = tf.gather(self._surfaces, tf.minimum(ids, size - 1))
+        places = tf.clip_by_value(ids - size, 0, tf.shape(copyable)[1] - 1)
+        copied = tf.gather(copyable, places, batch_dims=1)
+        return tf.where(ids < size, known, " " + copied)
+
+
+class Veto(NamedTuple):
+    """Tells which next tokens would complete an entry, for N replies that are being written."""
+
+    blocked: BlockList
+    so_far: tf.Tensor  # [N, T] ids
+    copyable: tf.Tensor  # [N, W] words, of which there is at least one
+
+    def take(self, rows: tf.Tensor) -> "Veto":
+        return Veto(self.blocked, tf.gather(self.so_far, rows), tf.gather(self.copyable, rows))
+
+    def __call__(self, ids: tf.Tensor) -> tf.Tensor:
+        """Marks [N, M] ids. A word is stopped as soon as it is spelled, though it might go on."""
+        written = self.blocked.spelled(self.so_far, self.copyable)
+        written = tf.strings.reduce_join(written, axis=1, keepdims=True)
+        return self.blocked.holds(written + self.blocked.spelled(ids, self.copyable))
+
+
+def _phrase_pattern(tokens: list[str]) -> str:
+    """Only two words need a space between them, and only in a script that has spaces."""
+
+    def spaced(character: str) -> bool:
+        return character.isalnum() and unicodedata.east_asian_width(character) != "W"
+
+    pattern = _OPENS if spaced(tokens[0][0]) else ""
+    for token, following in zip(tokens, [*tokens[1:], ""], strict=True):
+        pattern += re.escape(token).replace("'", "['’]")
+        if following:
+            pattern += " +" if spaced(token[-1]) and spaced(following[0]) else " *"
+    return pattern + (_CLOSES if spaced(tokens[-1][-1]) else "")
+
+
+def _profanity_pattern() -> str:
     lines = (resources.files(__package__) / "profanity.txt").read_text("utf-8").splitlines()
     entries = [entry for line in lines if not line.startswith("#") for entry in line.split()]
     harmless = {entry[1:] for entry in entries if entry.startswith("!")}
     forms = {form for entry in entries if entry[0] != "!" for form in (entry, *_plurals(entry))}
-    # An apostrophe, as of a quotation, can be part of a token.
-    return f"'?(?:{'|'.join(sorted(forms - harmless)).replace('*', '.*')})(?:'.*)?"
+    return "|".join(sorted(forms - harmless)).replace("*", "[^ ]*")
 
 
 def _plurals(word: str) -> list[str]:
@@ -31,14 +95,3 @@ def _plurals(word: str) -> list[str]:
     if word.endswith("y"):
         return [f"{word}s", f"{word.removesuffix('y').removesuffix('e')}ies"]
     return [f"{word}s", f"{word}es"] if word.endswith("o") else [f"{word}s"]
-
-
-def blocked_phrases(
-    texts: Sequence[str], vocabulary: Vocabulary
-) -> tuple[list[list[int]], list[str]]:
-    """The ids of each text that has no unknown word, and patterns for the unknown words."""
-    tokens = vocabulary.tokens(tf.constant(texts, tf.string))
-    ids = vocabulary.encode(tokens)
-    unknown = fold_case(tokens.values[ids.values == UNKNOWN]).numpy()
-    phrases = [phrase for phrase in ids.to_list() if phrase and UNKNOWN not in phrase]
-    return phrases, [re.escape(word.decode()) for word in unknown]

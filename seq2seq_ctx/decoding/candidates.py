@@ -10,6 +10,7 @@ from seq2seq_ctx.examples import END
 from seq2seq_ctx.layers.softmax import Tail
 
 _BLOCK = 40
+_SPARES = 8  # candidates that may take the place of vetoed ones
 
 
 class Candidates(NamedTuple):
@@ -32,6 +33,14 @@ def shortlist(
     log_probs: tf.Tensor, first_id: int, adjustments: Adjustments, count: int
 ) -> Candidates:
     """The `count` best of [N, W] log-probabilities, which are for the ids from `first_id` on."""
+    if adjustments.veto is not None:
+        more = shortlist(log_probs, first_id, adjustments._replace(veto=None), count + _SPARES)
+        vetoed = adjustments.veto(more.ids)
+        ids, scores = tf.where(vetoed, END, more.ids), tf.where(vetoed, NEVER, more.scores)
+        order = tf.math.top_k(scores, count).indices
+        return Candidates(
+            *(tf.gather(x, order, batch_dims=1) for x in (ids, more.log_probs, scores))
+        )
     scores = adjustments.apply(log_probs, first_id)
     if (missing := count - log_probs.shape[1]) > 0:
         scores, log_probs = (
@@ -67,7 +76,7 @@ def with_tails(
 
     No word outscores its whole tail, so a tail under the floor is skipped and nothing is lost.
     """
-    wanted = [tail.ceiling + adjustments.most(tail.ids) > floors for tail in tails]
+    wanted = [tail.ceiling > floors for tail in tails]
 
     def merge_all() -> Candidates:
         merged = best

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from seq2seq_ctx.errors import ConfigError
-from seq2seq_ctx.evaluation.heldout import HeldOut, HeldOutScorer
+from seq2seq_ctx.evaluation.heldout import HeldOut, HeldOutScorer, TranscriptScorer
 from seq2seq_ctx.evaluation.metrics import measured, paired_bootstrap, reply_metrics
 from seq2seq_ctx.inference.bot import Bot
 from seq2seq_ctx.inference.signatures import Signatures
@@ -47,7 +47,7 @@ def run_experiment(
     decodings: Sequence[str],
     sweep: bool = True,
 ) -> dict[str, Any]:
-    """Differences are from the first model. The sweep is of the last one with a context."""
+    """Differences are from the first model. The sweep is of the last small one with a context."""
     names = [resolved(folder.path).name for folder in folders]
     names = names if len(set(names)) == len(names) else [str(folder.path) for folder in folders]
     if len(set(names)) < len(names):
@@ -56,14 +56,16 @@ def run_experiment(
     for name, folder in zip(names, folders, strict=True):
         _log.info("Evaluating %s", name)
         models[name], held_out[name] = _evaluate(folder, test, prompts, decodings)
-    first = names[0]
+    first, pairs = names[0], zip(names, folders, strict=True)
+    small = [name for name, folder in pairs if not folder.read_config().params.pretrained]
     for name in names[1:]:
-        models[name]["test_difference"] = _test_difference(held_out[name], held_out[first])
+        if (name in small) == (first in small):  # or else their tokens are not alike
+            models[name]["test_difference"] = _test_difference(held_out[name], held_out[first])
         for decoding, played in models[name]["decodings"].items():
             played["difference"] = _reply_difference(played, models[first]["decodings"][decoding])
     report = {"prompts": prompts, "reference": first, "models": models}
-    if sweep:
-        name = next((name for name in reversed(names) if "control" in models[name]), names[-1])
+    if sweep and small:
+        name = next((name for name in reversed(small) if "control" in models[name]), small[-1])
         _log.info("Sweeping the beam settings of %s", name)
         rows = _sweep(folders[names.index(name)], prompts, models[name]["decodings"][decodings[0]])
         report["sweep"] = {"model": name, "rows": rows}
@@ -75,7 +77,7 @@ def _evaluate(
 ) -> tuple[dict[str, Any], HeldOut]:
     trained = Trained(folder)
     bot, generator = Bot(Signatures(trained)), trained.generator
-    scorer = HeldOutScorer(generator, test)
+    scorer = (TranscriptScorer if generator.config.pretrained else HeldOutScorer)(generator, test)
     held_out = scorer.score()
     results: dict[str, Any] = {
         "summary": folder.read_summary(),
@@ -94,7 +96,7 @@ def _evaluate(
         results["decodings"][decoding] = {"replies": replies, "metrics": metrics}
     played = results["decodings"][decodings[0]]
     shown = zip(_histories(prompts, played)[:_ATTENTION_MAPS], _flat(played), strict=False)
-    attends = generator.config.decoder_class == "AttentionDecoder"
+    attends = generator.config.attends
     results["attention"] = [bot.attention(*pair)._asdict() for pair in shown if attends]
     return results, held_out
 

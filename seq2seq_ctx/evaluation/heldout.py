@@ -1,6 +1,7 @@
 """Scores a model on held-out conversations, keeping each one's figures for paired comparisons."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -9,6 +10,7 @@ from seq2seq_ctx.assembly.describing import Describer
 from seq2seq_ctx.assembly.generator import Generator
 from seq2seq_ctx.data.batching import order_by_length, split_evenly
 from seq2seq_ctx.data.pipeline import reply_examples
+from seq2seq_ctx.data.runs import EVALUATION_TOKENS, by_size, transcribed_runs
 from seq2seq_ctx.examples import UNKNOWN, ReplyExamples
 from seq2seq_ctx.text.rows import blanked, chosen_rows
 
@@ -27,11 +29,28 @@ class HeldOut(NamedTuple):
 
     def figures(self, drawn: np.ndarray | slice = slice(None)) -> dict[str, float]:
         nats, tokens, unknown, ranked, won = (float(field[drawn].sum()) for field in self)
-        return {
-            "perplexity": float(np.exp(nats / tokens)),
-            "unknown_share": unknown / tokens,
-            "true_reply_first": won / max(ranked, 1),
-        }
+        found = {"perplexity": float(np.exp(nats / tokens)), "unknown_share": unknown / tokens}
+        return found | ({"true_reply_first": won / max(ranked, 1)} if self.ranked.any() else {})
+
+
+class TranscriptScorer:
+    """For a pretrained decoder, which is too slow to score ten replies to each prompt."""
+
+    def __init__(self, generator: Generator, conversations: tf.RaggedTensor) -> None:
+        described = Describer(generator.contexts).eagerly(conversations)
+        self._runs, owners = transcribed_runs(conversations, generator.featurizer, described)
+        self._owners, self._log_probs = owners.numpy(), _summed(generator)
+
+    def score(self, swap_context: bool = False) -> HeldOut:
+        runs, rows = self._runs, np.arange(len(self._owners))
+        if swap_context:
+            others = _strangers(self._owners, rows, np.random.default_rng(0))
+            runs = runs._replace(contexts=tf.gather(runs.contexts, others))
+        nats = np.zeros(len(rows))
+        for batch in by_size(runs, runs.words.lengths, EVALUATION_TOKENS).to_list():
+            nats[batch] = -self._log_probs(chosen_rows(runs, batch))
+        sums = (nats, runs.learned.numpy(), *np.zeros((3, len(rows))))
+        return HeldOut(*(np.bincount(self._owners, each) for each in sums))
 
 
 class HeldOutScorer:
@@ -39,11 +58,7 @@ class HeldOutScorer:
         describe = Describer(generator.contexts).eagerly
         self._examples = reply_examples(conversations, generator.featurizer, describe)
         self._owners = conversations[:, 1:].value_rowids().numpy()
-
-        def log_probs(batch: ReplyExamples) -> tf.Tensor:
-            return tf.reduce_sum(generator.model(batch), axis=1)
-
-        self._log_probs = tf.function(log_probs, autograph=False, reduce_retracing=True)
+        self._log_probs = _summed(generator)
 
     def score(self, swap_context: bool = False) -> HeldOut:
         """With `swap_context`, each example is given the context of another conversation.
@@ -55,11 +70,11 @@ class HeldOutScorer:
         rows = np.arange(len(self._owners))
         ranked = random.permutation(rows)[:_RANKED_REPLIES]
         candidates = np.stack(
-            [ranked, *(self._strangers(ranked, random) for _ in range(_RIVALS))], 1
+            [ranked, *(_strangers(self._owners, ranked, random) for _ in range(_RIVALS))], 1
         )
         if swap_context:
             prompts = prompts._replace(
-                context=tf.gather(prompts.context, self._strangers(rows, random))
+                context=tf.gather(prompts.context, _strangers(self._owners, rows, random))
             )
         examples = ReplyExamples(prompts, replies)
         blank = ReplyExamples(blanked(prompts, tf.ones_like(rows, tf.bool)), replies)
@@ -78,13 +93,6 @@ class HeldOutScorer:
             self._by_conversation(ranked, gains[:, 0] > gains[:, 1:].max(axis=1)),
         )
 
-    def _strangers(self, rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        """For each row, a random example from another conversation."""
-        others = rows.copy()
-        while (same := self._owners[others] == self._owners[rows]).any():
-            others[same] = random.integers(len(self._owners), size=same.sum())
-        return others
-
     def _by_conversation(self, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
         return np.bincount(self._owners[rows], values, minlength=self._owners[-1] + 1)
 
@@ -100,3 +108,20 @@ class HeldOutScorer:
             )
             results[pairs] = self._log_probs(batch)
         return results
+
+
+def _summed(generator: Generator) -> Callable[[Any], tf.Tensor]:
+    """From a batch to each row's log-probability."""
+    return tf.function(
+        lambda batch: tf.reduce_sum(generator.model(batch), axis=1),
+        autograph=False,
+        reduce_retracing=True,
+    )
+
+
+def _strangers(owners: np.ndarray, rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """For each row, a random one of another conversation."""
+    others = rows.copy()
+    while (same := owners[others] == owners[rows]).any():
+        others[same] = random.integers(len(owners), size=same.sum())
+    return others

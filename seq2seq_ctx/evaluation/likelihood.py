@@ -1,4 +1,4 @@
-"""How probable a model finds held-out replies, and how well it tags held-out utterances."""
+"""How probable a model finds held-out replies, and how well it ranks them or tags utterances."""
 
 import math
 from collections.abc import Callable
@@ -7,9 +7,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from keras import ops
 
-from seq2seq_ctx.examples import UNKNOWN, ActExamples, ReplyExamples, Tensor
+from seq2seq_ctx.examples import (
+    UNKNOWN,
+    ActExamples,
+    RankExamples,
+    ReplyExamples,
+    Tensor,
+    Transcripts,
+)
 from seq2seq_ctx.layers.dropout import NO_DROPOUT
+from seq2seq_ctx.models.chat import ChatModel
 from seq2seq_ctx.models.css import CSS, ActClassifier
+from seq2seq_ctx.models.ranker import Ranker, real_replies
 
 
 class Meter(NamedTuple):
@@ -17,11 +26,14 @@ class Meter(NamedTuple):
     figures: Callable[..., dict[str, Any]]  # from the sums of those over all batches
 
 
-def perplexity_meter(model: CSS) -> Meter:
+def perplexity_meter(model: CSS | ChatModel) -> Meter:
     """Perplexity is per reply token, END and unknown words included."""
 
-    def measure(examples: ReplyExamples) -> list[Tensor]:
-        ids, lengths = examples.replies
+    def measure(examples: ReplyExamples | Transcripts) -> list[Tensor]:
+        if isinstance(examples, Transcripts):
+            ids, lengths = examples.words.ids, examples.learned
+        else:
+            ids, lengths = examples.replies
         counted = (-model(examples), lengths, ops.equal(ids, UNKNOWN))
         return [ops.sum(ops.cast(each, "float32")) for each in counted]
 
@@ -30,6 +42,30 @@ def perplexity_meter(model: CSS) -> Meter:
         # A diverged model's loss can be finite and its exponential not.
         perplexity = math.exp(min(loss, 700))
         return {"loss": loss, "perplexity": perplexity, "unknown_share": float(unknown / tokens)}
+
+    return Meter(measure, figures)
+
+
+def rank_loss(log_probs: Tensor, examples: RankExamples) -> Tensor:
+    """Summed over the true replies, which lie on the diagonal of the ranker's [B, B] output."""
+    true = ops.sum(log_probs * ops.eye(ops.shape(log_probs)[0]), axis=1)
+    return -ops.sum(ops.where(real_replies(examples), true, 0.0))
+
+
+def rank_meter(model: Ranker) -> Meter:
+    """Accuracy is how often the true reply beats all the others in its batch."""
+
+    def measure(examples: RankExamples) -> list[Tensor]:
+        log_probs, real = model(examples), real_replies(examples)
+        rows = ops.arange(ops.shape(log_probs)[0], dtype="int32")
+        won = ops.equal(ops.argmax(log_probs, axis=1), rows) & real
+        return [
+            rank_loss(log_probs, examples),
+            *(ops.sum(ops.cast(x, "float32")) for x in (won, real)),
+        ]
+
+    def figures(nats: float, won: float, count: float) -> dict[str, Any]:
+        return {"loss": float(nats / count), "accuracy": float(won / count)}
 
     return Meter(measure, figures)
 

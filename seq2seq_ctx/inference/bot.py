@@ -13,8 +13,8 @@ from seq2seq_ctx.config.decoding import check_preset, reply_signature
 from seq2seq_ctx.corpora.dialogue import Found, act_names, speakers_of
 from seq2seq_ctx.corpora.records import read_messages
 from seq2seq_ctx.decoding.adjustments import NEVER
-from seq2seq_ctx.errors import ConfigError
-from seq2seq_ctx.inference.batches import Capacity, Columns, in_batches
+from seq2seq_ctx.errors import ConfigError, UserError
+from seq2seq_ctx.inference.batches import MAX_REPLY_BYTES, Columns, Load, in_batches
 from seq2seq_ctx.inference.exported import call
 from seq2seq_ctx.inference.trained import Trained
 
@@ -51,7 +51,7 @@ class Attention(NamedTuple):
 class Functions(Protocol):
     names: tuple[str, ...]
     labels: tuple[str, ...]
-    beam_width: int
+    load: Load
 
     def __getitem__(self, signature: str) -> Any: ...
 
@@ -117,7 +117,16 @@ class Bot:
         """`score` for each pair of a dialogue and its reply."""
         pairs = list(zip(_many(dialogues), _many(replies), strict=True))
         dialogue, reply = [_joined(turns) for turns, _ in pairs], [_utf8(text) for _, text in pairs]
+        longest = max(map(len, reply), default=0)
+        if self._functions.load.pretrained and longest > MAX_REPLY_BYTES:
+            raise UserError(f"A reply has {longest:,} bytes; the limit is {MAX_REPLY_BYTES:,}.")
         return [row["score"] for row in self._run("score", reply=reply, dialogue=dialogue)]
+
+    def rank(self, turns: Turns, candidates: Iterable[str | Message]) -> list[float]:
+        """The ranker's score of each candidate as the next turn. The highest fits best."""
+        reply = [_utf8(each) for each in _many(candidates)]
+        rows = self._run("rank", reply=reply, dialogue=[_joined(turns)] * len(reply))
+        return [row["score"] for row in rows]
 
     def tag(self, texts: str | Message | Iterable[str | Message]) -> list[Tag]:
         """The dialogue act of each text."""
@@ -184,6 +193,11 @@ class Bot:
     def _require(self, signature: str) -> None:
         if signature == "context" and self.acts and signature not in self._functions.names:
             raise ConfigError("This export is older than context_vectors. Export the model again.")
+        if signature == "rank" and signature not in self._functions.names:
+            raise ConfigError(
+                "This model has no ranker. Train one with ranker.enabled, as "
+                "example_configs/chat.yml does."
+            )
         if signature not in self._functions.names:
             raise ConfigError(f"This kind of model has no {signature}.")
 
@@ -208,8 +222,7 @@ class Bot:
         def run(columns: Columns) -> Columns:
             return {name: array.tolist() for name, array in call(function, columns).items()}
 
-        capacity = Capacity.of(signature, self._functions.beam_width)
-        return in_batches(run, signature, inputs, capacity)
+        return in_batches(run, signature, inputs, self._functions.load.capacity(signature))
 
 
 def _many(items: Iterable[Any]) -> Iterable[Any]:

@@ -58,6 +58,7 @@ def _write(trained: Trained, signatures: Signatures, version: Path) -> None:
         "format_version": exported.FORMAT_VERSION,
         "acts": signatures.labels,
         "decoding": as_dict(signatures.decoding),
+        "pretrained": signatures.load.pretrained,
     }
     files.write_json(version / exported.MANIFEST, manifest)
     servable.write_warmup(version, functions)
@@ -95,6 +96,8 @@ def _state_of(trained: Trained, functions: Mapping[str, Any]) -> tf.Module:
             trained.generator.featurizer.source_vocabulary,
         ]
     tables = [table for vocabulary in dict.fromkeys(vocabularies) for table in vocabulary.tables]
+    if trained.contexts.sentences is not None:
+        tables += trained.contexts.sentences.featurize.tables
     for encoder in trained.contexts.own:
         inside = tf.train.TrackableView(encoder).descendants()
         tables += [

@@ -10,6 +10,7 @@ from google.protobuf.message import DecodeError
 from tensorflow.core.protobuf import saved_model_pb2
 
 from seq2seq_ctx.errors import ModelError, UserError
+from seq2seq_ctx.inference.batches import Load
 from seq2seq_ctx.inference.trained import Trained
 from seq2seq_ctx.storage import files
 from seq2seq_ctx.storage.paths import AnyPath
@@ -17,7 +18,7 @@ from seq2seq_ctx.storage.paths import AnyPath
 FORMAT_VERSION = 1
 MANIFEST = "assets.extra/seq2seq_ctx.json"
 
-# Those of a subword model, and of any export of release 0.1.0.
+# Those of a subword model or a sentence encoder, and of any export of release 0.1.0.
 _TEXT_OPS = re.compile(rb"WordpieceTokenizeWithOffsets|NormalizeUTF8")
 
 
@@ -37,10 +38,10 @@ class Export:
     """The signatures of a loaded SavedModel, whose variables live as long as this object."""
 
     def __init__(
-        self, loaded: Any, labels: Sequence[str], beam_width: int, source: Trained | None
+        self, loaded: Any, labels: Sequence[str], load: Load, source: Trained | None
     ) -> None:
         self._loaded, self._source = loaded, source
-        self.signatures, self.beam_width = loaded.signatures, beam_width
+        self.signatures, self.load = loaded.signatures, load
         self.names, self.labels = tuple(loaded.signatures), tuple(labels)
 
     def trained(self) -> Trained:
@@ -75,9 +76,10 @@ def open_export(version: AnyPath, source: Trained | None = None) -> Export:
         manifest = files.read_json(version / MANIFEST)
         files.check_format(version, manifest["format_version"], FORMAT_VERSION)
         labels, beam_width = manifest["acts"], manifest["decoding"]["beam_search.beam_width"]
+        load = Load(max(1, beam_width), manifest.get("pretrained", False))
     try:
         if _TEXT_OPS.search((version / "saved_model.pb").read_bytes()):
             import tensorflow_text  # noqa: F401  Registers them.
-        return Export(tf.saved_model.load(str(version)), labels, max(1, beam_width), source)
+        return Export(tf.saved_model.load(str(version)), labels, load, source)
     except (OSError, DecodeError, tf.errors.OpError) as error:
         raise ModelError(f"{version} is damaged: {str(error).splitlines()[0]}") from error

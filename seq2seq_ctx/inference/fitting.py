@@ -13,7 +13,7 @@ from seq2seq_ctx.corpora.dialogue import Dialogue
 from seq2seq_ctx.data.batching import Batcher, Position
 from seq2seq_ctx.data.dialogues import Conversations, Dialogues
 from seq2seq_ctx.data.layout import Layout
-from seq2seq_ctx.data.pipeline import reply_batcher
+from seq2seq_ctx.data.runs import generator_batcher
 from seq2seq_ctx.data.utterances import act_batcher
 from seq2seq_ctx.data.vectors import VectorCache
 from seq2seq_ctx.errors import DataError
@@ -27,7 +27,7 @@ def reply_batches(trained: Trained, conversations: Sequence[list[str]]) -> tf.da
     describer = Describer(trained.contexts)
     cache = VectorCache(describer, describer.width, dialogues.size, Path(tempfile.gettempdir()))
     config = dataclasses.replace(trained.config, accumulation_steps=1)
-    batches = _one_epoch(reply_batcher(dialogues, trained.generator.featurizer, cache, config))
+    batches = _one_epoch(generator_batcher(dialogues, trained.generator.featurizer, cache, config))
     return batches.map(lambda examples: (examples,))  # a reply is an input too, so there is no y
 
 

@@ -1,77 +1,81 @@
 """From the text of B dialogues to what the model, and the rules of search, know of them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 from seq2seq_ctx.assembly.generator import Generator
-from seq2seq_ctx.config.decoding import Decoding
 from seq2seq_ctx.corpora.dialogue import act_names
-from seq2seq_ctx.decoding.constraints import Constraints, Said
-from seq2seq_ctx.examples import ANY_ACT, Prompt
-from seq2seq_ctx.layers import pointer
+from seq2seq_ctx.decoding.blocklist import BlockList
+from seq2seq_ctx.decoding.constraints import Said
+from seq2seq_ctx.examples import ANY_ACT
 from seq2seq_ctx.text.featurizer import as_written
 from seq2seq_ctx.text.history import History
 from seq2seq_ctx.text.sequences import PackedTurns
+from seq2seq_ctx.text.transcripts import transcribe
 from seq2seq_ctx.text.unknown_words import UnknownWords
 from seq2seq_ctx.text.window import context_window
 
-_OWN_TURNS, _OWN_TOKENS = 16, 400  # how far back a speaker remembers its own replies
+_TOKEN_BYTES = 16  # seldom passed, so a turn can be cut to this much a token before it is read
 
 
 class Reading(NamedTuple):
-    prompts: Prompt
+    prompts: Any  # a Prompt, or Transcripts for a pretrained decoder
+    act: tf.Tensor  # [B], the label that is asked for, or ANY_ACT
     recent: History
     tokens: tf.RaggedTensor  # of the recent turns
-    unknown: UnknownWords | None  # if the model copies
+    unknown: UnknownWords | None = None  # if the model copies
 
 
-def read(generator: Generator, history: History, act: tf.Tensor | None = None) -> Reading:
-    """`act` holds the [B] names of the acts that are asked for."""
-    _, featurizer, contexts, _ = generator
-    config = generator.config
+def read(generator: Generator, history: History, names: tf.Tensor | None = None) -> Reading:
+    """Takes the [B] `names` of the acts that are asked for."""
+    config, featurizer = generator.config, generator.featurizer
+    act = tf.fill(tf.shape(history.first), ANY_ACT)
+    if names is not None:
+        places = act_names(generator.contexts.labels)
+        numbers = tf.where(names[:, None] == list(places), list(places.values()), ANY_ACT)
+        act = tf.reduce_max(numbers, axis=1)
+    if config.pretrained:
+        return _read_transcripts(generator, history.recent(config.history), act)
     recent = texts, first, last = history.recent(max(config.window, config.copy_window))
     tokens = featurizer.source_vocabulary.tokens(texts)
-    if config.use_context:
-        vectors = contexts.vectors(contexts.featurize(texts))
-    else:
-        vectors = tf.zeros([tf.size(texts), 0])
-    prompts = featurizer.prompts(tokens, vectors, first, last)
-    if act is not None:
-        places = act_names(contexts.labels)
-        numbers = tf.where(act[:, None] == list(places), list(places.values()), ANY_ACT)
-        prompts = prompts._replace(act=tf.reduce_max(numbers, axis=1))
+    prompts = featurizer.prompts(tokens, _vectors(generator, texts), first, last)._replace(act=act)
     if not config.copy_window:
-        return Reading(prompts, recent, tokens, None)
+        return Reading(prompts, act, recent, tokens)
     written = as_written(tokens, lambda turns: featurizer.windows(turns, first, last))
     unknown = UnknownWords(written, generator.vocabulary.size)
     window = prompts.window._replace(words=unknown.named(prompts.window.words, written))
-    return Reading(prompts._replace(window=window), recent, tokens, unknown)
+    return Reading(prompts._replace(window=window), act, recent, tokens, unknown)
 
 
-def said_so_far(
-    generator: Generator,
-    history: History,
-    reading: Reading,
-    decoding: Decoding,
-    constraints: Constraints,
-) -> Said:
-    prompts, recent, tokens, unknown = reading
-
-    def last_ids(tokens: tf.RaggedTensor, history: History, turns: int, most: int) -> tf.Tensor:
-        window = context_window(history.first, history.last, turns)
-        return PackedTurns(generator.vocabulary.encode(tokens)).joined(window, most).ids
-
+def said_so_far(generator: Generator, reading: Reading, blocked: BlockList, width: int) -> Said:
+    prompts, act, recent, tokens, unknown = reading
     if unknown is not None:
-        words, ages = prompts.window.words.ids, pointer.ages(prompts.window)
-        blocked = constraints.blocks(unknown.written)
+        words, copyable = prompts.window.words.ids, unknown.written
+        banned = blocked.holds(copyable)
     else:
-        words = last_ids(tokens, recent, 1, generator.config.source_max_len)
-        ages, blocked = tf.ones_like(words), tf.zeros_like(words, tf.bool)
-    own_replies = words
-    if decoding.block_own_ngrams:  # otherwise nothing reads them
-        own = history.own(_OWN_TURNS)
-        own_replies = last_ids(generator.vocabulary.tokens(own.texts), own, _OWN_TURNS, _OWN_TOKENS)
-    rows = tf.range(tf.size(prompts.act) * decoding.width) // decoding.width
-    fields = (words, constraints.bonuses(words, ages, blocked), own_replies, prompts.act != ANY_ACT)
-    return Said(*(tf.gather(field, rows) for field in fields))
+        turns = PackedTurns(generator.vocabulary.encode(tokens))
+        answered = context_window(recent.first, recent.last, 1)
+        words = turns.joined(answered, generator.config.source_max_len).ids
+        copyable, banned = (tf.fill([tf.size(act), 1], nothing) for nothing in ("", False))
+    rows = tf.range(tf.size(act) * width) // width
+    return Said(*(tf.gather(field, rows) for field in (words, copyable, banned, act != ANY_ACT)))
+
+
+def _read_transcripts(generator: Generator, recent: History, act: tf.Tensor) -> Reading:
+    """A long turn keeps its end, where any question is."""
+    config, vocabulary, (texts, first, last) = generator.config, generator.vocabulary, recent
+    limit, sizes = config.source_max_len - 1, tf.strings.length(texts)
+    kept = tf.minimum(sizes, limit * _TOKEN_BYTES)
+    tokens = vocabulary.tokens(tf.strings.substr(texts, sizes - kept, kept))[:, -limit:]
+    turns, vectors = generator.featurizer.replies(tokens), _vectors(generator, texts)
+    prompts = transcribe(config, vocabulary, turns, vectors, first, last, awaiting=True)
+    awaited = tf.range(config.history + 1) == (last - first + 1)[:, None]
+    prompts = prompts._replace(acts=tf.where(awaited, act[:, None], ANY_ACT))
+    return Reading(prompts, act, recent, tokens)
+
+
+def _vectors(generator: Generator, texts: tf.Tensor) -> tf.Tensor:
+    if not generator.config.use_context:
+        return tf.zeros([tf.size(texts), 0])
+    return generator.contexts.vectors(generator.contexts.featurize(texts))

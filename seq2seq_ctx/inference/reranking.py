@@ -1,24 +1,29 @@
-"""Puts the replies that search found into a better order than their likelihood's."""
+"""What is known of a whole reply besides its likelihood. Each function gives [B, K] values."""
 
 import tensorflow as tf
 
-from seq2seq_ctx.assembly.contexts import Tagger
+from seq2seq_ctx.assembly.contexts import Ranking, Tagger
 from seq2seq_ctx.assembly.generator import Generator
-from seq2seq_ctx.config.decoding import Decoding
-from seq2seq_ctx.decoding.adjustments import NEVER
-from seq2seq_ctx.decoding.search import Hypotheses, best_first, length_penalty
+from seq2seq_ctx.decoding.search import Hypotheses
 from seq2seq_ctx.examples import ANY_ACT, UNKNOWN, Prompt, Sequences
 from seq2seq_ctx.inference.tagging import tag
+from seq2seq_ctx.text.history import History
 from seq2seq_ctx.text.rows import blanked, chosen_rows
-
-_CUT_OFF_COST = 100.0
-_WRONG_ACT_COST = 1000.0
+from seq2seq_ctx.text.window import context_window, window_vectors
 
 
-def prefer_specific(
-    found: Hypotheses, generator: Generator, prompts: Prompt, decoding: Decoding
-) -> Hypotheses:
-    """Maximum mutual information (Li et al. 2016): marks down what fits any prompt."""
+def rank(ranking: Ranking, history: History, replies: tf.Tensor) -> tf.Tensor:
+    """The ranker's scores of [B, K] texts. A text that comes twice is encoded once."""
+    size = ranking.model.config.window
+    turns, first, last = history.recent(size)
+    texts, places = tf.unique(tf.concat([turns, tf.reshape(replies, [-1])], axis=0))
+    vectors = tf.gather(ranking.sentences.vectors(texts), places)
+    answers = tf.reshape(vectors[tf.size(turns) :], [tf.size(first), -1, vectors.shape[1]])
+    return ranking.model.scores(window_vectors(vectors, context_window(first, last, size)), answers)
+
+
+def log_probs_unprompted(found: Hypotheses, generator: Generator, prompts: Prompt) -> tf.Tensor:
+    """High for a reply that fits any prompt. Subtracting it maximises mutual information."""
     model, count = generator.model, tf.size(found.lengths)
     blank = model.encode(chosen_rows(blanked(chosen_rows(prompts, [0]), tf.constant([True])), [0]))
     encoding = tf.nest.map_structure(
@@ -28,27 +33,12 @@ def prefer_specific(
     ids = tf.reshape(found.ids, [count, -1])
     ids = tf.where(ids < generator.vocabulary.size, ids, UNKNOWN)  # nothing is left to copy from
     replies = Sequences(ids, tf.reshape(lengths, [-1]))
-    anywhere = tf.reduce_sum(
-        model.log_probs(*model.teacher_force(encoding, ids), replies, encoding), axis=1
-    )
-    anywhere = tf.reshape(anywhere, [-1, decoding.width])
-    anywhere /= length_penalty(found.lengths, decoding.length_penalty)
-    # Subtracting would also forgive a reply for being cut off in mid-sentence.
-    cut_off = _CUT_OFF_COST * tf.cast(found.lengths == decoding.max_length, tf.float32)
-    scores = found.scores - decoding.generic_penalty * anywhere - cut_off
-    return best_first(found._replace(scores=scores))
+    log_probs = model.log_probs(*model.teacher_force(encoding, ids), replies, encoding)
+    return tf.reshape(tf.reduce_sum(log_probs, axis=1), tf.shape(found.lengths))
 
 
-def prefer_act(
-    found: Hypotheses, texts: tf.Tensor, tagger: Tagger, wanted: tf.Tensor
-) -> tuple[Hypotheses, tf.Tensor]:
-    """Puts first those of the [B, K] `texts` that the tagger gives the [B] acts wanted.
-
-    Also returns their [B] counts.
-    """
+def has_act(texts: tf.Tensor, tagger: Tagger, wanted: tf.Tensor) -> tf.Tensor:
+    """Whether the tagger gives each of [B, K] texts its row's `wanted` act, or none is wanted."""
     probabilities = tag(tagger, tf.reshape(texts, [-1]))["probabilities"]
-    acts = tf.reshape(tf.argmax(probabilities, 1, tf.int32), [-1, found.scores.shape[1]])
-    wrong = (acts != wanted[:, None]) & (wanted != ANY_ACT)[:, None]
-    right = tf.math.count_nonzero(~wrong & (found.scores > NEVER / 2), axis=1, dtype=tf.int32)
-    scores = found.scores - tf.where(wrong, _WRONG_ACT_COST, 0.0)
-    return best_first(found._replace(scores=scores)), right
+    acts = tf.reshape(tf.argmax(probabilities, 1, tf.int32), tf.shape(texts))
+    return (acts == wanted[:, None]) | (wanted == ANY_ACT)[:, None]

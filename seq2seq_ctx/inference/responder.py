@@ -5,23 +5,28 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from seq2seq_ctx.assembly.contexts import Ranking
 from seq2seq_ctx.assembly.generator import Generator
 from seq2seq_ctx.config.decoding import Decoding
 from seq2seq_ctx.decoding.adjustments import NEVER
 from seq2seq_ctx.decoding.constraints import Constraints
 from seq2seq_ctx.decoding.sampling import uniforms_for
-from seq2seq_ctx.decoding.search import Adjust, Hypotheses, Step, search
+from seq2seq_ctx.decoding.search import Adjust, Hypotheses, Step, best_first, length_penalty, search
 from seq2seq_ctx.examples import ANY_ACT, Prompt, Sequences
+from seq2seq_ctx.inference.batches import MAX_REPLY_BYTES
 from seq2seq_ctx.inference.blocks import in_blocks
 from seq2seq_ctx.inference.reading import Reading, read, said_so_far
-from seq2seq_ctx.inference.reranking import prefer_act, prefer_specific
+from seq2seq_ctx.inference.repeats import said_before
+from seq2seq_ctx.inference.reranking import has_act, log_probs_unprompted, rank
 from seq2seq_ctx.inference.tagging import Outputs, tag
+from seq2seq_ctx.models.css import CSS
 from seq2seq_ctx.text.featurizer import as_written
-from seq2seq_ctx.text.history import split_turns
+from seq2seq_ctx.text.history import History, split_turns
 from seq2seq_ctx.text.rows import real_places
 from seq2seq_ctx.text.sequences import PackedTurns
 
 _TOKENS_AT_ONCE = 256  # that are scored; each takes a row as wide as the vocabulary
+_CUT_OFF_COST, _WRONG_ACT_COST = 200.0, 1000.0  # nats, more than any other merit can make up for
 
 
 class Searched(NamedTuple):
@@ -34,40 +39,48 @@ class Searched(NamedTuple):
 class Responder:
     """Every input is string[B], and every output has B rows, as server-side batching needs."""
 
-    def __init__(self, generator: Generator) -> None:
-        self._generator = generator
-        self._model, self._featurizer, self._contexts, _ = generator
+    def __init__(self, generator: Generator, ranking: Ranking | None = None) -> None:
+        self._generator, self._ranking = generator, ranking
+        self._model, self._featurizer, self._contexts = generator[:3]
+        self._encode, self._step = self._model.encode, self._model.step
+        if generator.config.pretrained:  # so deep that it is traced once, for all the signatures
+            self._encode, self._step = (
+                tf.function(method, autograph=False) for method in (self._encode, self._step)
+            )
 
     def searcher(self, decoding: Decoding) -> Callable[..., Searched]:
         """Returns a function of [B] dialogues, any seeds for sampling and any acts' names."""
-        model, config, size = self._model, self._generator.config, self._generator.vocabulary.size
-        outside = range(size, size + config.copy_max_len if config.copy_window else size)
-        constraints = Constraints(decoding, self._generator.vocabulary, outside)
+        generator, config = self._generator, self._generator.config
+        copies = config.copy_max_len if config.copy_window else 0
+        constraints = Constraints(decoding, generator.vocabulary, copies)
 
         def find(dialogue: tf.Tensor, seed: Any = None, act: tf.Tensor | None = None) -> Searched:
             history = split_turns(dialogue)
-            reading = read(self._generator, history, act)
-            said = said_so_far(self._generator, history, reading, decoding, constraints)
-            encoding = model.encode(reading.prompts)
+            reading = read(generator, history, act)
+            said = said_so_far(generator, reading, constraints.block_list, decoding.width)
+            encoding = self._encode(reading.prompts)
             arguments = (
-                lambda ids, state: model.step(ids, state, encoding),
+                lambda ids, state: self._step(ids, state, encoding),
                 encoding.state,
                 lambda so_far: constraints.adjustments(so_far, said),
                 decoding,
             )
             keys = ("0" if seed is None else tf.strings.as_string(seed)) + " " + dialogue
-            found, rank = search(*arguments, uniforms_for(keys, decoding)), decoding.chosen_beam
-            if decoding.generic_penalty:
-                found = prefer_specific(found, self._generator, reading.prompts, decoding)
+            found, place = search(*arguments, uniforms_for(keys, decoding)), decoding.chosen_beam
+            found = self._reranked(found, history, reading, decoding)
             if act is not None:
-                wanted, texts = reading.prompts.act, self._texts(found, reading)
-                found, with_act = prefer_act(found, texts, self._contexts.tagger, wanted)
-                rank = tf.where(with_act > 0, tf.minimum(rank, with_act), rank)
+                right = has_act(self._texts(found, reading), self._contexts.tagger, reading.act)
+                with_act = tf.math.count_nonzero(
+                    right & (found.scores > NEVER / 2), 1, dtype=tf.int32
+                )
+                place = tf.where(with_act > 0, tf.minimum(place, with_act), place)
+                scores = found.scores - tf.where(right, 0.0, _WRONG_ACT_COST)
+                found = best_first(found._replace(scores=scores))
                 # An error would also fail the other requests that a server has batched with this.
-                no_such_act = (act != "") & (wanted == ANY_ACT)
+                no_such_act = (act != "") & (reading.act == ANY_ACT)
                 found = found._replace(scores=tf.where(no_such_act[:, None], NEVER, found.scores))
             real = tf.math.count_nonzero(found.scores > NEVER / 2, axis=1, dtype=tf.int32)
-            return Searched(reading, arguments, found, tf.clip_by_value(real, 1, rank) - 1)
+            return Searched(reading, arguments, found, tf.clip_by_value(real, 1, place) - 1)
 
         return find
 
@@ -99,10 +112,12 @@ class Responder:
         """The log-probability of each whole reply, and its number of tokens, END included."""
         reading = read(self._generator, split_turns(dialogue))
         tokens = self._generator.vocabulary.tokens(reply)
-        replies = self._featurizer.replies(tokens)
+        # A transformer's memory grows with the square of the length.
+        limit = MAX_REPLY_BYTES + 2 if self._generator.config.pretrained else None
+        replies = self._featurizer.replies(tokens, limit)
         if reading.unknown is not None:
             replies = reading.unknown.named(replies, as_written(tokens, PackedTurns.targets))
-        encoding = self._model.encode(reading.prompts)
+        encoding = self._encode(reading.prompts)
         previous, outputs = self._model.teacher_force(encoding, replies.ids)
 
         def log_probs(times: slice) -> tf.Tensor:
@@ -116,7 +131,7 @@ class Responder:
 
     def attention(self, dialogue: tf.Tensor, reply: tf.Tensor) -> Outputs:
         """[B, T, S] weights, with the [B, T] reply and [B, S] prompt tokens, padded with ""."""
-        prompts, recent, tokens, _ = read(self._generator, split_turns(dialogue))
+        prompts, _, recent, tokens, _ = read(self._generator, split_turns(dialogue))
         reply_tokens = self._generator.vocabulary.tokens(reply)
         limit = self._generator.config.target_max_len
         replies = self._featurizer.replies(reply_tokens, limit)
@@ -131,9 +146,27 @@ class Responder:
 
     def attention_weights(self, prompts: Prompt, replies: tf.Tensor) -> tf.Tensor:
         """The [B, T, S] weights on the source with which each of the [B, T] ids is predicted."""
+        assert isinstance(self._model, CSS)
         encoding = self._model.encode(prompts)
         _, outputs = self._model.teacher_force(encoding, replies)
         return self._model.decoder.attention_weights(outputs, encoding.memory)
+
+    def _reranked(
+        self, found: Hypotheses, history: History, reading: Reading, decoding: Decoding
+    ) -> Hypotheses:
+        if decoding.width == 1 or not decoding.reranks:
+            return found
+        texts, scores = self._texts(found, reading), found.scores
+        if decoding.generic_penalty:
+            anywhere = log_probs_unprompted(found, self._generator, reading.prompts)
+            anywhere /= length_penalty(found.lengths, decoding.length_penalty)
+            scores -= decoding.generic_penalty * anywhere
+        if decoding.ranker_weight and self._ranking is not None:
+            scores += decoding.ranker_weight * rank(self._ranking, history, texts)
+        if decoding.said_before_penalty:
+            scores -= tf.where(said_before(history, texts), decoding.said_before_penalty, 0.0)
+        scores -= tf.where(found.lengths == decoding.max_length, _CUT_OFF_COST, 0.0)
+        return best_first(found._replace(scores=tf.ensure_shape(scores, found.scores.shape)))
 
     def _texts(self, found: Hypotheses, reading: Reading) -> tf.Tensor:
         copyable = None if reading.unknown is None else reading.unknown.written

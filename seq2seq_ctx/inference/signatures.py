@@ -1,5 +1,6 @@
 """A model folder's functions, under the names and argument specs that an export gives them."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -7,9 +8,12 @@ import tensorflow as tf
 
 from seq2seq_ctx import kernels
 from seq2seq_ctx.config.decoding import PRESETS, reply_signature
+from seq2seq_ctx.inference.batches import Load
+from seq2seq_ctx.inference.reranking import rank
 from seq2seq_ctx.inference.responder import Responder
 from seq2seq_ctx.inference.tagging import Outputs, tag, tag_turns
 from seq2seq_ctx.inference.trained import Trained
+from seq2seq_ctx.text.history import split_turns
 
 
 class Signatures:
@@ -20,15 +24,17 @@ class Signatures:
         self._trained, self._tiled, params = trained, tiled, trained.params
         trained.use_kernels(kernels.for_replying(tiled))
         self.decoding, self.labels = trained.decoding(decoding), trained.contexts.labels
-        self.beam_width = self.decoding.width
+        self.load = Load(self.decoding.width, bool(params.pretrained))
         self._replying = {
             reply_signature(preset, steered): (preset, steered)
             for steered in {False, params.steering}
             for preset in PRESETS
         }
         self.tagging = ("tag", "tag_turns", "context") if self.labels else ()
-        attends = params.decoder_class == "AttentionDecoder" and not trained.parts.decoder
-        scoring = ("score", "attention") if attends else ("score",)
+        attends = params.attends and not trained.parts.decoder
+        scoring = ["score", "attention"] if attends else ["score"]
+        if trained.ranking is not None:
+            scoring.append("rank")
         self.names = ("serving_default", *self._replying, *self.tagging, *scoring)
         self._functions: dict[str, Any] = {}
 
@@ -37,12 +43,17 @@ class Signatures:
         if self._tiled:
             self._trained.use_kernels(kernels.for_replying(tiled=False))
             self._tiled, self._functions = False, {}
+            vars(self).pop("_responder", None)
         return self._trained
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._functions:
             self._functions[name] = self._make(name)
         return self._functions[name]
+
+    @functools.cached_property
+    def _responder(self) -> Responder:
+        return Responder(self._trained.generator, self._trained.ranking)
 
     def _make(self, name: str) -> Any:
         contexts = self._trained.contexts
@@ -55,7 +66,13 @@ class Signatures:
                 lambda text: {name: contexts.vectors(contexts.featurize(text))}, "text"
             )
         if name in ("score", "attention"):
-            return _function(getattr(Responder(self._trained.generator), name), "dialogue", "reply")
+            return _function(getattr(self._responder, name), "dialogue", "reply")
+        if name == "rank" and (ranking := self._trained.ranking) is not None:
+
+            def ranked(dialogue: tf.Tensor, reply: tf.Tensor) -> Outputs:
+                return {"score": rank(ranking, split_turns(dialogue), reply[:, None])[:, 0]}
+
+            return _function(ranked, "dialogue", "reply")
         if name == "serving_default":
             nbest = self["nbest"]
 
@@ -68,7 +85,7 @@ class Signatures:
 
     def _replier(self, preset: str, steered: bool) -> Any:
         decoding = self.decoding if preset == "default" else self._trained.decoding(preset)
-        reply = Responder(self._trained.generator).replier(decoding)
+        reply = self._responder.replier(decoding)
         if preset == "sample" and steered:
             return _function(reply, "dialogue", "seed", "act")
         if preset == "sample":

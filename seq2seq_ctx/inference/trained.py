@@ -4,7 +4,7 @@ import functools
 from collections.abc import Mapping
 from typing import Any
 
-from seq2seq_ctx.assembly.contexts import Contexts
+from seq2seq_ctx.assembly.contexts import Contexts, Ranking
 from seq2seq_ctx.assembly.generator import Generator
 from seq2seq_ctx.assembly.parts import Parts
 from seq2seq_ctx.config.decoding import Decoding
@@ -30,6 +30,9 @@ class Trained:
         with files.reading(folder.manifest):
             self.parts = Parts.from_record(folder.read_parts(), custom_objects or {})
         self.contexts: Contexts = models.load_contexts(folder, self.params, self.parts)
+        self.ranking: Ranking | None = None
+        if self.replies and self.params.ranker.enabled:
+            self.ranking = models.load_ranking(folder, self.contexts)
         self._kernels = Kernels()
 
     @property
@@ -52,5 +55,7 @@ class Trained:
     def use_kernels(self, kernels: Kernels) -> None:
         self._kernels = kernels
         self.contexts.use_kernels(kernels)
+        if self.ranking is not None:
+            self.ranking.model.use_kernels(kernels)
         if "generator" in vars(self):
             self.generator.model.use_kernels(kernels)

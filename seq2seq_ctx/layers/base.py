@@ -53,6 +53,11 @@ class Layer(keras.layers.Layer):
 class Model(Layer, keras.Model):
     """A `keras.Model`, with `summary`, `save` and `fit`."""
 
+    @property
+    def published_weights(self) -> list[keras.Variable]:
+        """Those of a pretrained network. They never change, so they are not saved again."""
+        return []
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """A `dropout` that is training also tells that to any of Keras's own layers within."""
         if (dropout := kwargs.get("dropout")) is not None:

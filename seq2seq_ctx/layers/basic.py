@@ -8,6 +8,8 @@ from keras import ops
 from seq2seq_ctx.examples import Tensor
 from seq2seq_ctx.layers.base import Layer, serializable
 
+HIDDEN = -1e9  # added to a score, it gets no weight from a softmax
+
 
 @serializable
 class Dense(Layer):
@@ -54,3 +56,8 @@ def merge_rows(values: Tensor) -> Tensor:
     """[B, K, ...] as [B * K, ...]."""
     batch, width, *rest = ops.shape(values)
     return ops.reshape(values, (batch * width, *rest))
+
+
+def unit_length(vectors: Tensor) -> Tensor:
+    """Zeros stay zeros."""
+    return vectors * ops.rsqrt(ops.sum(ops.square(vectors), axis=-1, keepdims=True) + 1e-12)

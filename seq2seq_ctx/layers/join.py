@@ -18,11 +18,13 @@ class ContextJoin(Layer):
     input and not once for each token.
     """
 
-    def __init__(self, states: int, context: int, units: int, **kwargs: Any) -> None:
+    def __init__(
+        self, states: int, context: int, units: int, sentence: int = 0, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         self.from_states = Dense(states, units, name="memory_states")
         self.from_context = (
-            ContextProjection(context, units, name="memory_context") if context else None
+            ContextProjection(context, units, sentence, name="memory_context") if context else None
         )
         self.built = True
 
@@ -43,17 +45,21 @@ class ContextProjection(Layer):
     state at once, and the model learns more slowly than one with no context.
     """
 
-    def __init__(self, inputs: int, units: int, **kwargs: Any) -> None:
+    def __init__(self, inputs: int, units: int, sentence: int = 0, **kwargs: Any) -> None:
+        """The last `sentence` inputs are a sentence vector, which is scaled by itself."""
         super().__init__(**kwargs)
+        self._sentence, spreads = sentence, (inputs,) if sentence else ()
         self.mean = self.add_weight((inputs,), "zeros", trainable=False, name="mean")
-        self.spread = self.add_weight((), "ones", trainable=False, name="spread")
+        self.spread = self.add_weight(spreads, "ones", trainable=False, name="spread")
         self.kernel = self.add_weight((inputs, units), "glorot_uniform", name="kernel")
         self.built = True
 
     def adapt(self, contexts: np.ndarray) -> None:
-        """Fits the fixed amounts to a [B, C] sample, whose rows then have a length of about 1."""
+        """Fits the fixed amounts to a [B, C] sample. Each part then has a length of about 1."""
         self.mean.assign(contexts.mean(axis=0))
-        self.spread.assign(np.sqrt(contexts.var(axis=0).sum() + 1e-3))
+        parts = np.split(contexts.var(axis=0), [contexts.shape[1] - self._sentence])
+        spreads = np.concatenate([np.full_like(x, np.sqrt(x.sum() + 1e-3)) for x in parts])
+        self.spread.assign(spreads if self._sentence else spreads[0])
 
     def call(self, contexts: Tensor) -> Tensor:
         return self.kernels.product((contexts - self.mean) / self.spread, self.kernel)

@@ -78,6 +78,7 @@ class CSS(Model):
         source_vocab_size: int | None = None,
         encoder: Encoder | None = None,
         decoder: Decoder | None = None,
+        sentence_size: int = 0,
         **kwargs: Any,
     ) -> None:
         super().__init__(**{"name": "generator"} | kwargs)
@@ -95,7 +96,8 @@ class CSS(Model):
         row, one = ops.zeros((1, 2, width)), ops.ones((1,), "int32")
         encoded, units = self.encoder(row, one), config.decoder.num_units
         joins = config.fuse and config.decoder_class == "AttentionDecoder"
-        self.join = ContextJoin(encoded.values.shape[2], context_size, units) if joins else None
+        sizes = encoded.values.shape[2], context_size, units, sentence_size
+        self.join = ContextJoin(*sizes) if joins else None
         memory = self._memory(encoded, one, ops.zeros((1, context_size)))
         widths = [x.shape[1] for x in encoded.final], memory.keys.shape[2], memory.values.shape[2]
         self.decoder = decoder or RecurrentDecoder(config, *widths, name="decoder")

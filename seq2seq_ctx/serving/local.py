@@ -47,7 +47,7 @@ class LocalModel:
             )
             for signature, definition in exported.read_meta_graph(path).signature_def.items()
         }
-        self._scheduler = Scheduler(self._run, self._export.beam_width)
+        self._scheduler = Scheduler(self._run, self._export.load)
         for signature, types in self._types.items():
             self._run(signature, {name: [kind()] for name, kind in types.items()})
 

@@ -9,13 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from seq2seq_ctx.inference.batches import Columns
+from seq2seq_ctx.inference.batches import MAX_REPLY_BYTES, Columns
 
 MAX_BODY_BYTES = 1 << 20
 MAX_CHARACTERS = 1 << 20  # once normalised, which can make 18 of one
 MAX_ROWS = 256
 MAX_TURNS = 1000
-MAX_REPLY_BYTES = 4000  # scoring takes one decoder step for each token of a given reply
 
 Row = Mapping[str, np.ndarray]  # one row of each output
 InputTypes = Mapping[str, type]  # bytes or int, by the input's name

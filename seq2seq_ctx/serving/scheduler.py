@@ -10,7 +10,7 @@ from seq2seq_ctx.inference.batches import (
     WORKERS,
     Capacity,
     Columns,
-    like_lengths_together,
+    Load,
     row_costs,
 )
 from seq2seq_ctx.serving.protocol import RestError, Row
@@ -21,10 +21,10 @@ MAX_WAITING_ROWS = 2048
 class _Job:
     """One request, whose rows may go through several batches."""
 
-    def __init__(self, signature: str, inputs: Columns) -> None:
-        self.signature, self.inputs = signature, inputs
+    def __init__(self, signature: str, inputs: Columns, capacity: Capacity) -> None:
+        self.signature, self.inputs, self.capacity = signature, inputs, capacity
         self.costs = row_costs(signature, inputs)
-        self.waiting = deque(like_lengths_together(inputs))
+        self.waiting = deque(capacity.like_lengths_together(inputs))
         self.results: dict[int, Row] = {}
         self.answer: asyncio.Future[list[Row]] = asyncio.get_running_loop().create_future()
 
@@ -37,10 +37,8 @@ class _Job:
 class Scheduler:
     """Requests take turns, a batch at a time. A lone one never waits for company."""
 
-    def __init__(
-        self, run: Callable[[str, Columns], Mapping[str, np.ndarray]], beam_width: int
-    ) -> None:
-        self._run, self._beam_width = run, beam_width
+    def __init__(self, run: Callable[[str, Columns], Mapping[str, np.ndarray]], load: Load) -> None:
+        self._run, self._load = run, load
         self._jobs: list[_Job] = []
         self._workers: list[asyncio.Task[None]] = []
 
@@ -48,7 +46,7 @@ class Scheduler:
         """If this is cancelled, as when its client hangs up, the rows not yet begun are dropped."""
         if sum(len(job.waiting) for job in self._unfinished()) >= MAX_WAITING_ROWS:
             raise RestError("The batch scheduling queue is full", 503)
-        job = _Job(signature, inputs)
+        job = _Job(signature, inputs, self._load.capacity(signature))
         self._jobs.append(job)
         self._workers = [worker for worker in self._workers if not worker.done()]
         # One more worker for each request, so a large one leaves the others idle for newcomers.
@@ -78,12 +76,11 @@ class Scheduler:
     def _next_batch(self) -> list[tuple[_Job, int]]:
         """Rows of the request whose turn it is, and of later ones for its signature, that fit."""
         signature, largest = self._jobs[0].signature, 0
-        capacity = Capacity.of(signature, self._beam_width)
         batch: list[tuple[_Job, int]] = []
         for job in self._jobs:
             while job.signature == signature and job.waiting:
                 cost = max(largest, job.costs[job.waiting[0]])
-                if not capacity.holds(len(batch) + 1, cost):
+                if not job.capacity.holds(len(batch) + 1, cost):
                     break
                 batch.append((job, job.waiting.popleft()))
                 largest = cost

@@ -10,12 +10,13 @@ from typing import Any
 from seq2seq_ctx.config.schema import Config
 from seq2seq_ctx.config.settings import as_dict, updated
 from seq2seq_ctx.errors import ModelError
-from seq2seq_ctx.storage import files
+from seq2seq_ctx.storage import files, migrations
 from seq2seq_ctx.storage.paths import AnyPath, locate
 from seq2seq_ctx.text.vocabulary import Word
 
 FORMAT_VERSION = 2
-CLASSIFIER, GENERATOR, SOURCE = "classifier", "generator", "source"
+CLASSIFIER, GENERATOR, RANKER, SOURCE = "classifier", "generator", "ranker", "source"
+SENTENCES, DECODER = "sentences", "decoder"  # the roles of pretrained models
 
 # Starts of the keys that name files or devices, which a model does not take with it.
 _MACHINE_KEYS = "output_dir data_dir manual_dir context_model extra_contexts dialogues labels "
@@ -25,7 +26,7 @@ TENSORFLOW_1 = "is a TensorFlow 1 checkpoint, which cannot be read. Train anew, 
 
 
 class ModelFolder:
-    """A `part` is CLASSIFIER or GENERATOR; tf-seq2seq's models also have a SOURCE vocabulary."""
+    """A `part` is CLASSIFIER, RANKER or GENERATOR. tf-seq2seq's models add a SOURCE vocabulary."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = locate(path)
@@ -39,6 +40,9 @@ class ModelFolder:
 
     def checkpoint_file(self, part: str) -> AnyPath:
         return self.path / "checkpoints" / f"{part}.npz"
+
+    def pretrained(self, role: str) -> AnyPath:
+        return self.path / "pretrained" / role
 
     def has_begun(self, part: str) -> bool:
         return self.checkpoint_file(part).exists() or self.weights_file(part).exists()
@@ -73,7 +77,7 @@ class ModelFolder:
 
     def read_config(self) -> Config:
         with files.reading(self.manifest):
-            return updated(Config(), self._read_manifest()["config"])
+            return updated(Config(), migrations.settings(self._read_manifest()["config"]))
 
     def read_parts(self) -> dict[str, Any]:
         return self._read_manifest().get("parts", {})

@@ -1,10 +1,21 @@
 """Reads what format 1 of the model folder kept differently. See docs/formats.md."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from seq2seq_ctx.config.optimizer import OptimizerConfig
 from seq2seq_ctx.storage import files
 from seq2seq_ctx.storage.paths import AnyPath
+
+_DELETED = ("block_own_ngrams", "topic_weight", "own_word_penalty", "rarity_weight", "common_words")
+
+
+def settings(saved: Mapping[str, Any]) -> dict[str, Any]:
+    """Format 1 may hold settings of decoding that no longer exist."""
+    deleted = {f"model_params.inference.{name}" for name in _DELETED}
+    return {key: value for key, value in dict(saved).items() if key not in deleted}
 
 
 def optimizer_state(arrays: files.Arrays, config: OptimizerConfig, rate: float) -> files.Arrays:

@@ -5,13 +5,22 @@ from typing import Any
 
 import keras
 
-from seq2seq_ctx.assembly.contexts import Contexts, Tagger
+from seq2seq_ctx.assembly.contexts import Contexts, Ranking, Tagger
 from seq2seq_ctx.assembly.generator import Generator
 from seq2seq_ctx.assembly.parts import NO_PARTS, Parts
+from seq2seq_ctx.assembly.published import sentence_encoder
 from seq2seq_ctx.config.schema import ModelConfig
 from seq2seq_ctx.errors import ModelError
-from seq2seq_ctx.storage import files, migrations
-from seq2seq_ctx.storage.folder import CLASSIFIER, GENERATOR, SOURCE, ModelFolder
+from seq2seq_ctx.models.ranker import Ranker
+from seq2seq_ctx.storage import files, migrations, pretrained
+from seq2seq_ctx.storage.folder import (
+    CLASSIFIER,
+    DECODER,
+    GENERATOR,
+    SENTENCES,
+    SOURCE,
+    ModelFolder,
+)
 from seq2seq_ctx.storage.paths import AnyPath
 from seq2seq_ctx.storage.weights import Learner, identity, named_weights, weights_of
 from seq2seq_ctx.text.subwords import SubwordVocabulary
@@ -38,7 +47,7 @@ def load_tagger(folder: ModelFolder) -> Tagger:
     with files.reading(path):
         labels = files.read_notes(path)["labels"]
     tagger = Tagger.untrained(config, Vocabulary(folder.read_words(CLASSIFIER)), labels)
-    _restore(folder, tagger, path)
+    restore(folder, tagger, path)
     return tagger
 
 
@@ -48,7 +57,11 @@ def load_contexts(
     """A caller's own encoders have the weights that they came with, until those are `saved`."""
     folders = [] if params.verbatim else [folder, *folder.extra_contexts()]
     own = [part.make() for part in parts.context_encoders]
-    contexts = Contexts(params, [load_tagger(each) for each in folders], own)
+    sentences = None
+    if params.sentence_encoder:
+        with pretrained.opened(folder.pretrained(SENTENCES)) as published:
+            sentences = sentence_encoder(published)
+    contexts = Contexts(params, [load_tagger(each) for each in folders], own, sentences)
     for part, encoder in zip(parts.context_encoders, own, strict=True):
         part.restore(encoder)
     for path, weights in _own_contexts(folder, contexts) if saved else ():
@@ -57,7 +70,10 @@ def load_contexts(
 
 
 def untrained_generator(folder: ModelFolder, contexts: Contexts, parts: Parts) -> Generator:
-    """With the folder's vocabularies."""
+    """With the folder's vocabularies, or its pretrained decoder."""
+    if contexts.config.pretrained:
+        with pretrained.opened(folder.pretrained(DECODER)) as published:
+            return Generator.from_published(contexts, published)
     params, words = contexts.config, folder.read_words(GENERATOR)
     if params.source_delimiter is None or params.target_delimiter is None:
         return Generator.untrained(contexts, reply_vocabulary(params, words), None, parts)
@@ -72,8 +88,25 @@ def load_generator(
     """`path` names other weights than the folder's kept ones."""
     kept = _trained(folder, GENERATOR)
     generator = untrained_generator(folder, contexts, parts)
-    _restore(folder, generator, path or kept)
+    restore(folder, generator, path or kept)
     return generator
+
+
+def untrained_ranking(contexts: Contexts) -> Ranking:
+    assert contexts.sentences is not None
+    return Ranking(Ranker(contexts.config.ranker, contexts.sentence_width), contexts.sentences)
+
+
+def load_ranking(folder: ModelFolder, contexts: Contexts) -> Ranking:
+    restore(folder, ranking := untrained_ranking(contexts))
+    return ranking
+
+
+def restore(folder: ModelFolder, learner: Learner, path: AnyPath | None = None) -> None:
+    """Gives it the folder's kept weights, or those at `path`."""
+    path = path or _trained(folder, learner.model.name)
+    files.assign(weights_of(learner), files.read_arrays(path), path)
+    require_same(folder, learner, files.read_notes(path), path)
 
 
 def require_same(
@@ -81,6 +114,10 @@ def require_same(
 ) -> None:
     """Checks the `identity` saved in the file at `path`. Format 1 saved only part of it."""
     expected = identity(learner)
+    if notes.get("pretrained") != expected.get("pretrained"):
+        raise ModelError(
+            f"{path} was trained with another pretrained model than {folder.pretrained('')} holds."
+        )
     for note, part in (("vocabulary", learner.model.name), ("source", SOURCE)):
         if note in notes and notes[note] != expected.get(note):
             raise ModelError(f"{folder.vocabulary_file(part)} is not the vocabulary of {path}.")
@@ -92,7 +129,7 @@ def require_same(
     ):
         raise ModelError(
             f"{path} was trained with another classifier than {folder.path} holds now. Restore "
-            f"its {CLASSIFIER}.weights.npz, and those of any further contexts."
+            f"its {CLASSIFIER}.weights.npz, and the files of any further context encoder."
         )
 
 
@@ -114,11 +151,6 @@ def _trained(folder: ModelFolder, part: str) -> AnyPath:
             "run the same command again."
         )
     return path
-
-
-def _restore(folder: ModelFolder, learner: Learner, path: AnyPath) -> None:
-    files.assign(weights_of(learner), files.read_arrays(path), path)
-    require_same(folder, learner, files.read_notes(path), path)
 
 
 def _own_contexts(

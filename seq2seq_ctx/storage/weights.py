@@ -3,17 +3,17 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
 
-from seq2seq_ctx.assembly.contexts import Contexts, Tagger
+from seq2seq_ctx.assembly.contexts import Ranking, Tagger
 from seq2seq_ctx.assembly.generator import Generator
 from seq2seq_ctx.config.settings import entries
 from seq2seq_ctx.text.vocabulary import Vocabulary
 
-Learner = Tagger | Generator
+Learner = Tagger | Ranking | Generator
 
 
 def named_weights(
@@ -38,25 +38,30 @@ def named_weights(
 
 
 def weights_of(learner: Learner) -> dict[str, keras.Variable]:
-    return named_weights(learner.model, learner.own if isinstance(learner, Generator) else None)
+    """Those that are saved, which a pretrained network's are not."""
+    named = named_weights(learner.model, learner.own if isinstance(learner, Generator) else None)
+    published = set(map(id, learner.model.published_weights))
+    return {name: weight for name, weight in named.items() if id(weight) not in published}
 
 
 def identity(learner: Learner) -> dict[str, Any]:
     """What weights depend on besides their shapes, to be saved with them and checked."""
-    notes: dict[str, Any] = {"vocabulary": _digest(learner.vocabulary)}
     settings = {
         entry.key: entry.value
         for entry in entries(learner.model.config)
-        if entry.metadata.get("shapes") and not entry.key.startswith("classifier.")
+        if entry.metadata.get("shapes") and not entry.key.startswith(("classifier.", "ranker."))
     }
-    notes["settings"] = json.loads(json.dumps(settings))
+    notes: dict[str, Any] = {"settings": json.loads(json.dumps(settings))}
+    if isinstance(learner, Ranking):
+        return notes | {"pretrained": _weights_digest([learner.sentences.model])}
+    notes["vocabulary"] = _digest(learner.vocabulary)
     if isinstance(learner, Tagger):
         return notes | {"labels": list(learner.model.labels)}
     if learner.config.verbatim:
         notes["source"] = _digest(learner.featurizer.source_vocabulary)
     if learner.config.use_context or learner.config.steering:
-        notes["contexts"] = _weights_digest(learner.contexts)
-    return notes
+        notes["contexts"] = _weights_digest(learner.contexts.layers)
+    return notes | ({"pretrained": learner.origin} if learner.origin else {})
 
 
 def _digest(vocabulary: Vocabulary) -> str:
@@ -65,8 +70,8 @@ def _digest(vocabulary: Vocabulary) -> str:
     return hashlib.sha256(text.lower().encode()).hexdigest()
 
 
-def _weights_digest(contexts: Contexts) -> str:
+def _weights_digest(layers: Sequence[keras.layers.Layer]) -> str:
     """It ignores the weights' order, which is no part of the format."""
-    weights = (weight for layer in contexts.layers for weight in layer.weights)
+    weights = (weight for layer in layers for weight in layer.weights)
     digests = sorted(hashlib.sha256(weight.numpy().tobytes()).digest() for weight in weights)
     return hashlib.sha256(b"".join(digests)).hexdigest()

@@ -1,4 +1,4 @@
-"""Unicode's NFKC form, in core TensorFlow ops.
+"""Unicode's NFKC form, and text without its accents, in core TensorFlow ops.
 
 tensorflow-text's op for this needs ICU's data, which TensorFlow Serving 2.20 does not link. So the
 graph holds its own tables, made from Python's `unicodedata`, and follows the standard's three
@@ -7,7 +7,7 @@ steps: decompose each character, put the marks in order, and compose again.
 
 import functools
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -46,25 +46,38 @@ class _Tables(NamedTuple):
 
 def nfkc(texts: tf.Tensor) -> tf.Tensor:
     """Normalises [N] texts. Bytes that are not UTF-8 become U+FFFD."""
+    return _beyond_ascii(texts, _normalised)
+
+
+def without_accents(texts: tf.Tensor) -> tf.Tensor:
+    """Decomposes [N] texts and drops the marks that take no space, as an uncased BERT does."""
+    bare = _beyond_ascii(texts, lambda some: _replaced(some, *_canonical_parts()))
+    return tf.strings.regex_replace(bare, r"\p{Mn}", "")
+
+
+def _beyond_ascii(texts: tf.Tensor, change: Callable[[tf.Tensor], tf.Tensor]) -> tf.Tensor:
     rows = tf.where(~tf.strings.regex_full_match(texts, r"[\x00-\x7F]*"))
     return tf.cond(
         tf.size(rows) > 0,
-        lambda: tf.tensor_scatter_nd_update(texts, rows, _normalised(tf.gather_nd(texts, rows))),
+        lambda: tf.tensor_scatter_nd_update(texts, rows, change(tf.gather_nd(texts, rows))),
         lambda: texts,
     )
 
 
+def _replaced(texts: tf.Tensor, table: _Table, parts: list[str]) -> tf.Tensor:
+    """Each character that `table` has gives way to its entry in `parts`."""
+    splits, codes = _decoded(texts)
+    places = table.find(codes)
+    characters = _encoded(codes, tf.range(tf.size(codes) + 1))
+    characters = tf.where(places > 0, tf.gather(parts, places), characters)
+    rows = tf.ragged.row_splits_to_segment_ids(splits, out_type=tf.int32)
+    return tf.strings.unsorted_segment_join(characters, rows, tf.size(texts))
+
+
 @tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
 def _normalised(texts: tf.Tensor) -> tf.Tensor:
-    splits, codes = _decoded(texts)
-    places = _tables().decomposed.find(codes)
-    characters = _encoded(codes, tf.range(tf.size(codes) + 1))
-    characters = tf.where(places > 0, tf.gather(_tables().parts, places), characters)
-    rows = tf.ragged.row_splits_to_segment_ids(splits, out_type=tf.int32)
     # A space opens each text, so that its first mark cannot reach into the text before.
-    splits, codes = _decoded(
-        " " + tf.strings.unsorted_segment_join(characters, rows, tf.size(texts))
-    )
+    splits, codes = _decoded(" " + _replaced(texts, _tables().decomposed, _tables().parts))
     codes = _composed(_ordered(codes))
     kept = codes >= 0
     splits = tf.gather(tf.pad(tf.cumsum(tf.cast(kept, tf.int32)), [[1, 0]]), splits)
@@ -131,3 +144,10 @@ def _tables() -> _Tables:
             if unicodedata.is_normalized("NFKC", character):
                 composed[int(fields[0], 16) * _CODES + int(fields[1], 16)] = code
     return _Tables(_Table.of(decomposed), parts, _Table.of(classes), _Table.of(composed, np.int64))
+
+
+@functools.cache
+def _canonical_parts() -> tuple[_Table, list[str]]:
+    changed = [c for c in range(_LAST_CHANGED + 1) if not unicodedata.is_normalized("NFD", chr(c))]
+    parts = [unicodedata.normalize("NFD", chr(code)) for code in changed]
+    return _Table.of({code: place for place, code in enumerate(changed, start=1)}), ["", *parts]

@@ -3,7 +3,6 @@
 Nothing else needs tensorflow-text, so it is imported only when pieces are used.
 """
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -18,10 +17,13 @@ _LONGEST = 24  # characters of a word that the learner sees at once; Chinese has
 class SubwordVocabulary(Vocabulary):
     """A piece that goes on from another starts with JOINER. Only whole words keep a capital."""
 
+    has_pieces = True
+
     def __init__(self, words: Sequence[Word]) -> None:
         import tensorflow_text as tf_text
 
         super().__init__(words)
+        self.surfaces = [each.removeprefix(f" {JOINER}".encode()) for each in self.surfaces]
         pieces = fold_case(tf.constant([word.spelling for word in words], tf.string))
         # The tokeniser needs a table of its own, with 64-bit ids and -1 for a miss.
         numbers = tf.range(len(words), dtype=tf.int64)
@@ -42,11 +44,8 @@ class SubwordVocabulary(Vocabulary):
         return limited(tokens.with_values(pieces).merge_dims(1, 2))
 
 
-def learn_pieces(words: Sequence[Word], most: int, keep_whole: str) -> list[Word]:
-    """About `most` pieces, commonest first, and every character, so that no word is unknown.
-
-    Words that match the pattern `keep_whole` are never split, so that they can still be blocked.
-    """
+def learn_pieces(words: Sequence[Word], most: int) -> list[Word]:
+    """About `most` pieces, commonest first, and every character, so that no word is unknown."""
     from tensorflow_text.tools.wordpiece_vocab import wordpiece_tokenizer_learner_lib as learner
 
     folded = [w.decode() for w in fold_case(tf.constant([w.spelling for w in words])).numpy()]
@@ -57,7 +56,7 @@ def learn_pieces(words: Sequence[Word], most: int, keep_whole: str) -> list[Word
     learned = learner.learn(
         counts.most_common(),
         most,
-        reserved_tokens=list(filter(re.compile(keep_whole).fullmatch, folded)),
+        reserved_tokens=[],
         upper_thresh=max(words[min(most // 8, len(words) - 1)].frequency, 2),
         lower_thresh=1,
         num_iterations=2,

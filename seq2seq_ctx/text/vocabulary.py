@@ -58,6 +58,9 @@ def _capital(words: tf.Tensor) -> tf.Tensor:
 class Vocabulary:
     """Ids 0 to 2 are END, START and UNKNOWN; the words follow in the order given."""
 
+    has_pieces = False  # whether a word can be made of several tokens
+    unwritten: Sequence[int] = ()  # ids that no reply may hold
+
     def __init__(self, words: Sequence[Word]) -> None:
         self.words = words
         self.size = FIRST_WORD + len(words)
@@ -69,6 +72,8 @@ class Vocabulary:
             default_value=UNKNOWN,
         )
         self.tables = [self.table]
+        # The bytes that each id adds to a text, for the block list to read.
+        self.surfaces = [b"", b"", b" <unk>", *(f" {each}".encode() for each in spellings)]
         written = ["", "", "<unk>", *spellings]
         # Each id's usual spelling, then all of them again as they open a sentence.
         self._spellings = tf.constant([*written, *(w[:1].upper() + w[1:] for w in written)])

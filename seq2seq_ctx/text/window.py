@@ -21,8 +21,12 @@ def context_window(first_turn: tf.Tensor, answered_turn: tf.Tensor, size: int) -
     return Window(tf.maximum(turns, first_turn[:, None]), turns >= first_turn[:, None])
 
 
+def window_vectors(turn_vectors: tf.Tensor, window: Window) -> tf.Tensor:
+    """From [N, C] vectors to the [B, H, C] of each window, with zeros for its missing turns."""
+    return tf.gather(turn_vectors, window.turns) * tf.cast(window.mask, tf.float32)[..., None]
+
+
 def average_context(turn_vectors: tf.Tensor, window: Window) -> tf.Tensor:
-    """Averages [N, C] act vectors over each window's real turns. Returns [B, C]."""
-    weights = tf.cast(window.mask, turn_vectors.dtype)[..., None]  # [B, H, 1]
-    total = tf.reduce_sum(tf.gather(turn_vectors, window.turns) * weights, axis=1)
-    return total / tf.reduce_sum(weights, axis=1)
+    """Averages [N, C] vectors over each window's real turns. Returns [B, C]."""
+    counts = tf.reduce_sum(tf.cast(window.mask, tf.float32), axis=1, keepdims=True)
+    return tf.reduce_sum(window_vectors(turn_vectors, window), axis=1) / counts

@@ -10,6 +10,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from seq2seq_ctx import runtime
 from seq2seq_ctx.config.schema import Config
 from seq2seq_ctx.data.batching import Batch, Batcher
 from seq2seq_ctx.data.layout import Layout
@@ -59,9 +60,18 @@ class Devices(abc.ABC):
         return evaluate
 
 
-def settle_precision(config: Config, replicas: int, kind: str, how: str) -> str:
-    """The type of the matrix products on that `kind` of device. Logs the whole choice."""
+def settle_precision(
+    config: Config, replicas: int, kind: str, how: str, gpu_generation: float = 0
+) -> str:
+    """The type of the matrix products on that `kind` of device. Logs the whole choice.
+
+    `gpu_generation` is NVIDIA's compute capability.
+    """
     usual = {"TPU": "bfloat16", "GPU": "float16"}.get(kind, "float32")
+    if config.params.pretrained and kind != "TPU":
+        # Its states outgrow float16, and its products are large enough for a CPU's bfloat16.
+        fast = gpu_generation >= 8 if kind == "GPU" else runtime.cpu_has_bfloat16()
+        usual = "bfloat16" if fast else "float32"
     dtype = usual if config.precision == "auto" else config.precision
     _log.info("Training on %d x %s (%s), in %s.", replicas, kind, how, dtype)
     return dtype

@@ -36,14 +36,15 @@ def transfer(trained: Generator, untrained: Generator) -> None:
     its frequency alone.
     """
     old, new = trained.model, untrained.model
-    found = trained.vocabulary.table.lookup(_folded(untrained.vocabulary.words)).numpy()
-    old_ids = np.concatenate([np.arange(FIRST_WORD), np.where(found == UNKNOWN, -1, found)])
-    by_word: list[keras.layers.Layer] = [*_tables(new), new.softmax.head, *new.softmax.tails]
-    learned, skipped = weights_of(trained), {id(w) for layer in by_word for w in layer.weights}
+    learned, skipped = weights_of(trained), set(map(id, _weights_by_word(new)))
     for name, weight in weights_of(untrained).items():
         if name in learned and id(weight) not in skipped:
             weight.assign(learned[name].numpy())
+    if not (isinstance(old, CSS) and isinstance(new, CSS)):
+        return  # a pretrained decoder keeps its words
 
+    found = trained.vocabulary.table.lookup(_folded(untrained.vocabulary.words)).numpy()
+    old_ids = np.concatenate([np.arange(FIRST_WORD), np.where(found == UNKNOWN, -1, found)])
     for before, after in zip(_tables(old), _tables(new), strict=True):
         table = np.array(after.table.numpy())
         table[old_ids >= 0] = before.table.numpy()[old_ids[old_ids >= 0]]
@@ -57,6 +58,13 @@ def transfer(trained: Generator, untrained: Generator) -> None:
     tails = zip(old.softmax.tails, new.softmax.tails, new.softmax.ranges, strict=False)
     for source, target, ids in tails:
         _copy_columns(source, target, old_ids[ids.start : ids.stop] - ids.start)
+
+
+def _weights_by_word(model: keras.Model) -> list[keras.Variable]:
+    if not isinstance(model, CSS):
+        return []
+    layers = [*_tables(model), model.softmax.head, *model.softmax.tails]
+    return [weight for layer in layers for weight in layer.weights]
 
 
 def _tables(model: CSS) -> list[Embedding]:

@@ -1,4 +1,4 @@
-"""Trains the reply model in a folder that already has its classifiers."""
+"""Trains the reply model, after any ranker, in a folder that already has its context encoders."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -6,21 +6,19 @@ from collections.abc import Mapping, Sequence
 import keras
 import numpy as np
 
-from seq2seq_ctx.assembly.contexts import Contexts
 from seq2seq_ctx.assembly.generator import Generator
 from seq2seq_ctx.assembly.parts import Parts
 from seq2seq_ctx.config.decoding import Decoding
 from seq2seq_ctx.config.schema import Config, ModelConfig
 from seq2seq_ctx.data import corpus
 from seq2seq_ctx.data.dialogues import Dialogues
-from seq2seq_ctx.decoding.blocklist import profanity_pattern
 from seq2seq_ctx.storage import models
-from seq2seq_ctx.storage.folder import GENERATOR, ModelFolder
+from seq2seq_ctx.storage.folder import GENERATOR, RANKER, ModelFolder
 from seq2seq_ctx.text.subwords import learn_pieces
 from seq2seq_ctx.text.vocabulary import Vocabulary, Word, count_words
-from seq2seq_ctx.training import finetuning, guards
+from seq2seq_ctx.training import finetuning, guards, ranking
 from seq2seq_ctx.training.devices import Devices
-from seq2seq_ctx.training.plans import Plan, reply_plan
+from seq2seq_ctx.training.plans import Material, Plan, reply_plan
 from seq2seq_ctx.training.progress import Budget
 from seq2seq_ctx.training.trainer import Trainer
 
@@ -30,9 +28,9 @@ _LENGTH_SAMPLE = 2000  # conversations
 
 def checked_data(folder: ModelFolder, config: Config) -> dict[str, Dialogues]:
     splits = corpus.load_dialogues(config, ("train", "dev"))
-    guards.require_same_data(
-        folder, GENERATOR, splits["train"].digest, config.dialogues or config.dialogue_corpus
-    )
+    name = config.dialogues or config.dialogue_corpus
+    for part in (GENERATOR, RANKER):
+        guards.require_same_data(folder, part, splits["train"].digest, name)
     return splits
 
 
@@ -40,7 +38,7 @@ def learn_words(params: ModelConfig, train: Dialogues) -> list[Word]:
     if not params.subwords:
         return count_words(train.texts(), params.vocab_size)
     words = count_words(train.texts(), _WORDS_TO_SPLIT, whole=False)
-    return learn_pieces(words, params.vocab_size, keep_whole=profanity_pattern())
+    return learn_pieces(words, params.vocab_size)
 
 
 def train(
@@ -64,10 +62,14 @@ def train(
     else:
         contexts = models.load_contexts(folder, params, parts, saved=not starting)
     if starting:
-        begin(folder, splits["train"], {GENERATOR: _first_words(params, splits["train"], trained)})
+        begin(folder, splits["train"], _first_words(params, splits["train"], trained))
         models.save_own_contexts(folder, contexts)
 
-    generator, plan = set_up(folder, config, contexts, splits, devices, parts)
+    contexts.use_kernels(devices.frozen_kernels)
+    material = Material(contexts, splits, config)
+    if params.ranker.enabled:
+        ranking.train(folder, config, material, devices, parts)
+    generator, plan = set_up(folder, config, material, devices, parts)
     if trained is not None:
         finetuning.transfer(trained, generator)
     if config.dialogues:
@@ -86,8 +88,7 @@ def begin(folder: ModelFolder, train: Dialogues, words: Mapping[str, Sequence[Wo
 def set_up(
     folder: ModelFolder,
     config: Config,
-    contexts: Contexts,
-    splits: dict[str, Dialogues],
+    material: Material,
     devices: Devices,
     parts: Parts,
     shuffle: bool = True,
@@ -95,10 +96,9 @@ def set_up(
     """An untrained reply model with the folder's vocabularies, and the plan to train it."""
     keras.utils.set_random_seed(config.tf_random_seed)
     with devices.scope():
-        generator = models.untrained_generator(folder, contexts, parts)
+        generator = models.untrained_generator(folder, material.contexts, parts)
     generator.model.use_kernels(devices.kernels)
-    contexts.use_kernels(devices.frozen_kernels)
-    return generator, reply_plan(generator, splits, config, devices, parts, shuffle)
+    return generator, reply_plan(generator, material, config, devices, parts, shuffle)
 
 
 def run(plan: Plan, folder: ModelFolder, config: Config, devices: Devices, budget: Budget) -> None:
@@ -106,11 +106,15 @@ def run(plan: Plan, folder: ModelFolder, config: Config, devices: Devices, budge
     folder.update_summary(progress.summary(progress.curve[-1] if plan.keep else progress.best()))
 
 
-def _first_words(params: ModelConfig, train: Dialogues, trained: Generator | None) -> list[Word]:
+def _first_words(
+    params: ModelConfig, train: Dialogues, trained: Generator | None
+) -> dict[str, list[Word]]:
+    if params.pretrained:  # which brings its own
+        return {}
     words = learn_words(params, train)
-    if trained is None:
-        return words
-    return finetuning.merged_words(trained.vocabulary.words, words, params.vocab_size)
+    if trained is not None:
+        words = finetuning.merged_words(trained.vocabulary.words, words, params.vocab_size)
+    return {GENERATOR: words}
 
 
 def _with_fitting_lengths(config: Config, train: Dialogues, vocabulary: Vocabulary) -> Config:

@@ -9,8 +9,10 @@ from seq2seq_ctx.config.schema import Config
 from seq2seq_ctx.data import corpus
 from seq2seq_ctx.data.dialogues import Dialogues
 from seq2seq_ctx.examples import UNKNOWN
+from seq2seq_ctx.storage import pretrained
+from seq2seq_ctx.storage.folder import DECODER
 from seq2seq_ctx.storage.models import reply_vocabulary
-from seq2seq_ctx.text.normalize import fold_case
+from seq2seq_ctx.text.bytepairs import BytePairVocabulary
 from seq2seq_ctx.text.vocabulary import Vocabulary
 from seq2seq_ctx.training.generating import learn_words
 
@@ -27,7 +29,7 @@ def describe(config: Config) -> Iterator[str]:
         dropped = splits["train"].dropped
         yield "Dropped:" + ("".join(f"\n  {line}" for line in dropped) or " nothing")
 
-    vocabulary = reply_vocabulary(params, learn_words(params, splits["train"]))
+    vocabulary = _vocabulary(config, splits["train"])
     train, dev = (_tokens(splits[name], vocabulary, _SAMPLE) for name in ("train", "dev"))
     lengths = train.values.row_lengths().numpy()
     yield f"Turns in a conversation: {_spread(train.row_lengths().numpy())}"
@@ -36,14 +38,16 @@ def describe(config: Config) -> Iterator[str]:
         yield f"  cut by {key}.max_seq_len, {limit}: {np.mean(lengths >= limit):.1%}"
     covered = [np.mean(vocabulary.encode(each.values).values != UNKNOWN) for each in (train, dev)]
     yield (
-        f"Vocabulary: {len(vocabulary.words):,} {'pieces' if params.subwords else 'words'}, "
+        f"Vocabulary: {len(vocabulary.words):,} {'pieces' if vocabulary.has_pieces else 'words'}, "
         f"which cover {covered[0]:.1%} of train tokens and {covered[1]:.1%} of dev tokens"
     )
 
     yield "Examples, as the model sees them:"
     for conversation in _tokens(splits["train"], vocabulary, _EXAMPLES)[:_EXAMPLES]:
         known = vocabulary.encode(conversation).values != UNKNOWN
-        seen = conversation.with_values(tf.where(known, fold_case(conversation.values), "<unk>"))
+        seen = conversation.with_values(
+            tf.where(known, vocabulary.key(conversation.values), "<unk>")
+        )
         *earlier, source, reply = seen[: params.window + 1].to_list()
         rows = [("context", turn[: params.source_max_len]) for turn in earlier]
         rows += [
@@ -51,6 +55,13 @@ def describe(config: Config) -> Iterator[str]:
             ("reply", reply[: params.target_max_len]),
         ]
         yield "".join(f"\n  {role:>7}: {b' '.join(turn).decode()}" for role, turn in rows)
+
+
+def _vocabulary(config: Config, train: Dialogues) -> Vocabulary:
+    if not config.params.pretrained:
+        return reply_vocabulary(config.params, learn_words(config.params, train))
+    with pretrained.opened(pretrained.find_all(config)[DECODER]) as published:
+        return BytePairVocabulary(published.tokenizer)
 
 
 def _tokens(split: Dialogues, vocabulary: Vocabulary, count: int) -> tf.RaggedTensor:

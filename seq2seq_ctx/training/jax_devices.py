@@ -27,7 +27,8 @@ class JaxDevices(Devices):
         devices = devices[:1] if config.strategy == "single" else devices
         kind = "TPU" if config.wants_tpu else devices[0].platform.upper()
         self._mesh = mesh_of(devices)
-        self.kernels = Kernels(settle_precision(config, len(devices), kind, "JAX"))
+        generation = float(getattr(devices[0], "compute_capability", 0)) if kind == "GPU" else 0
+        self.kernels = Kernels(settle_precision(config, len(devices), kind, "JAX", generation))
 
     def training(self, update: Update, source: Source) -> tuple[Iterable[Batch], Stepper]:
         def told_once(shares: Batch) -> Batch:

@@ -63,7 +63,11 @@ class JaxStep:
         norm = global_norm(gradients)
 
         # A caller's own part may have changed a weight as it ran, as batch normalisation does.
-        state = [_first_replicas(each) for each in state]
+        published = set(map(id, self._update.model.published_weights))
+        state = [
+            value if id(weight) in published else _first_replicas(value)
+            for weight, value in zip(self._others, state, strict=True)
+        ]
         before = [*values[:trained], *state, *values[others:]]
         with keras.StatelessScope(zip(self.variables, before, strict=True)) as scope:
             self._update.optimizer.apply(

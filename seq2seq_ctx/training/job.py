@@ -13,7 +13,8 @@ from seq2seq_ctx.assembly.parts import NO_PARTS, Parts
 from seq2seq_ctx.config.schema import LABELLED_CORPORA, Config
 from seq2seq_ctx.data import corpus
 from seq2seq_ctx.errors import ConfigError, UserError
-from seq2seq_ctx.storage.folder import CLASSIFIER, GENERATOR, ModelFolder
+from seq2seq_ctx.storage import pretrained
+from seq2seq_ctx.storage.folder import CLASSIFIER, GENERATOR, RANKER, ModelFolder
 from seq2seq_ctx.storage.paths import resolved
 from seq2seq_ctx.training import classifying, generating, guards
 from seq2seq_ctx.training.devices import Devices
@@ -26,6 +27,10 @@ def train(config: Config, parts: Parts = NO_PARTS) -> dict[str, Any]:
         raise ConfigError("Parts of your own are for a reply model, but model is ActClassifier.")
     if parts.context_encoders and not config.params.use_context:
         raise ConfigError("context_encoders need context.enabled.")
+    if config.params.pretrained and (parts.encoder or parts.decoder):
+        raise ConfigError(
+            "decoder.pretrained leaves no place for an encoder or decoder of your own."
+        )
     with session(config, parts) as (folder, devices):
         config = _fine_tuning(config, folder, parts) if config.init_from else config
         _train_on_dialogues(folder, config, devices, parts)
@@ -78,6 +83,9 @@ def _train_on_dialogues(
             f"{folder.path} holds another model: it has {len(folder.extra_contexts())} "
             f"extra_contexts, not {len(extras)}. Choose another --output_dir."
         )
+    published = {}
+    if replying and not (frozen or folder.has_begun(RANKER)):
+        published = pretrained.find_all(config)
     unmade = [each for each in (config, *extras) if not frozen and not each.context_model]
     corpus.prepare(
         config, [each.act_corpus for each in unmade] + [config.dialogue_corpus] * replying
@@ -85,6 +93,8 @@ def _train_on_dialogues(
     dialogues = generating.checked_data(folder, config) if replying else None
 
     with guards.sole_trainer(folder):
+        for role, source in published.items():
+            pretrained.keep(source, folder.pretrained(role))
         classifying.provide(folder, config, devices, frozen)
         for number, extra in enumerate(extras, start=1):
             classifying.provide(folder.extra_context(number), extra, devices, frozen)

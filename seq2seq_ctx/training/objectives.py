@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from keras import ops
 
-from seq2seq_ctx.evaluation.likelihood import act_loss
-from seq2seq_ctx.examples import ActExamples, ReplyExamples, Tensor
+from seq2seq_ctx.evaluation.likelihood import act_loss, rank_loss
+from seq2seq_ctx.examples import ActExamples, RankExamples, ReplyExamples, Tensor
 from seq2seq_ctx.layers.dropout import Dropout
 from seq2seq_ctx.models.css import CSS, ActClassifier
+from seq2seq_ctx.models.ranker import Ranker
 
 # From a model, a replica's share of a batch and the dropout to the loss, summed over that share.
 Objective = Callable[[Any, Any, Dropout], Tensor]
@@ -17,6 +18,10 @@ Objective = Callable[[Any, Any, Dropout], Tensor]
 
 def negative_log_likelihood(model: CSS, examples: ReplyExamples, dropout: Dropout) -> Tensor:
     return -ops.sum(model(examples, dropout=dropout))
+
+
+def contrastive_loss(model: Ranker, examples: RankExamples, dropout: Dropout) -> Tensor:
+    return rank_loss(model(examples, dropout=dropout), examples)
 
 
 def balanced_act_loss(counts: np.ndarray, class_balance: float) -> Objective:

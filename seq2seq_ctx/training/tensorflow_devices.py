@@ -29,10 +29,11 @@ class TensorFlowDevices(Devices):
         self.strategy, self._xla = _strategy(name), config.xla
         self._has_workers = name == "multi_worker"
         self.is_chief = not self._has_workers or self.strategy.extended.should_checkpoint
-        gpu = bool(tf.config.get_visible_devices("GPU"))
+        gpus = tf.config.get_visible_devices("GPU")
+        gpu, generation = bool(gpus), min(map(_generation, gpus), default=0)
         replicas = self.strategy.num_replicas_in_sync
         how = f"TensorFlow, {name}{', under XLA' if config.xla else ''}"
-        dtype = settle_precision(config, replicas, "GPU" if gpu else "CPU", how)
+        dtype = settle_precision(config, replicas, "GPU" if gpu else "CPU", how, generation)
         self.kernels = kernels.for_training(dtype, gpu, config.xla)
         self.frozen_kernels = kernels.for_training(gpu=gpu)
         self.adam_kernels = None if config.xla else adam
@@ -114,6 +115,10 @@ def count_workers() -> int:
             f"TF_CONFIG has {min(others)} tasks, but training takes only workers and a chief."
         )
     return sum(map(len, cluster.values()))
+
+
+def _generation(gpu: tf.config.PhysicalDevice) -> int:
+    return tf.config.experimental.get_device_details(gpu).get("compute_capability", [0])[0]
 
 
 def _strategy(name: str) -> tf.distribute.Strategy:

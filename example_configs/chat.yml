@@ -1,0 +1,25 @@
+# The model that we recommend. Its decoder is a pretrained language model, which is told the
+# conversation's context vector and can be asked for an act. A ranker chooses among its replies.
+model: DialogueSeq2Seq
+output_dir: runs/chat
+dialogue_corpus: chat
+batch_tokens: 600
+train_minutes: 15
+
+model_params:
+  decoder.pretrained: HuggingFaceTB/SmolLM2-135M-Instruct
+  context.sentence_encoder: sentence-transformers/all-MiniLM-L6-v2
+  ranker.enabled: true
+  steering: {enabled: true, share: 0.5}
+  source.max_seq_len: 128
+  target.max_seq_len: 128
+  optimizer: {learning_rate: 0.0015, weight_decay: 0}
+  inference:
+    beam_search: {beam_width: 12, length_penalty_weight: 0.6}
+    sampling: {top_k: 20, temperature: 0.45}
+    min_length: 5
+    max_length: 40
+    block_ngrams: 4
+    repeat_penalty: 0
+    ranker_weight: 1.5
+    said_before_penalty: 50

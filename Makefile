@@ -44,7 +44,7 @@ test-colab: install fresh-tpu fresh-gpu fresh-serving
 
 fresh-%:
 	$(COLAB_PYTHON) -m venv --clear .venv-$*
-	.venv-$*/bin/pip install --quiet keras==3.13.2 numpy==2.1.3 $(PACKAGES_$*)
+	.venv-$*/bin/pip install --quiet keras==3.13.2 numpy==2.1.3 scipy $(PACKAGES_$*)
 
 # The paper's experiment, and two more models. They share a seed, so they see the same replies for
 # the same number of steps. Run it again after an interruption and it carries on.

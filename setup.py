@@ -37,7 +37,7 @@ setup(
         "tqdm",
     ],
     extras_require={
-        "jax": ["jax>=0.7"],
+        "jax": ["jax>=0.7", "scipy"],  # Keras's JAX backend needs SciPy, but does not say so
         "dev": [
             "hypothesis",
             "jax>=0.7",
@@ -46,6 +46,7 @@ setup(
             "pytest",
             "pytest-xdist",
             "ruff",
+            "scipy",
             "setuptools>=70.1",  # a test builds the wheel
             "tokenizers>=1",  # what our own tokenisers are checked against
             "types-PyYAML",

@@ -23,8 +23,10 @@ def import_tensorflow(keras_backend: str = "tensorflow") -> None:
 
     Keras comes with it, and takes that backend if it has none yet.
     """
-    if keras_backend == "jax" and not importlib.util.find_spec("jax"):
-        raise ConfigError("Training on a TPU or with KERAS_BACKEND=jax needs JAX: pip install jax.")
+    if keras_backend == "jax" and not all(map(importlib.util.find_spec, ("jax", "scipy"))):
+        raise ConfigError(
+            "A TPU, or KERAS_BACKEND=jax, needs JAX and SciPy: pip install jax scipy."
+        )
     quiet = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "3"
     with _stderr_held() if quiet else contextlib.nullcontext(), _backend_named(keras_backend):
         import keras

@@ -2,6 +2,7 @@ import errno
 import json
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from conftest import CONFIGS, TINY, command, run, tiny_config
 import seq2seq_ctx
 from seq2seq_ctx import load_config
 from seq2seq_ctx.cli.main import main
+from seq2seq_ctx.data import corpus
 from seq2seq_ctx.errors import DataError
 from seq2seq_ctx.inference.export import export
 from seq2seq_ctx.storage import files
@@ -102,7 +104,8 @@ def test_killed_run_resumes_to_the_same_weights(tmp_path):
         trainer.kill()
     assert files.read_notes(checkpoint)["step"] < 200
     for name in ("parts", "whole"):
-        assert main(["train", *flags, f"--output_dir={tmp_path / name}"]) == 0
+        # Not in this process, whose graphs are not optimised and so round differently.
+        assert run("train", *flags, "--output_dir", tmp_path / name).returncode == 0
     with (
         np.load(checkpoint) as parts,
         np.load(tmp_path / "whole/checkpoints/classifier.npz") as one,
@@ -126,3 +129,12 @@ def test_full_disk_leaves_the_last_checkpoint(tmp_path, monkeypatch):
         with pytest.raises(OSError, match="No space"):
             train(config(4))
     assert [point["step"] for point in train(config(4))["act_curve"]] == [2, 4]
+
+
+def test_threads_may_read_the_users_conversations_at_once(tmp_path):
+    (tmp_path / "talks.txt").write_text("".join(f"Ask {n}.\nSay {n}.\n\n" for n in range(300)))
+    config = tiny_config(dialogues=tmp_path / "talks.txt", data_dir=tmp_path)
+    split = corpus.load_dialogues(config)["train"]
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(lambda _: split.first(250).to_list(), range(40)))
+    assert found == [split.first(250).to_list()] * 40

@@ -7,6 +7,7 @@ import os
 import re
 import sqlite3
 import tempfile
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -29,11 +30,13 @@ class Store:
     def __init__(self, path: Path) -> None:
         # The open connection keeps reading this file even if another run replaces it.
         self._database = sqlite3.connect(path, check_same_thread=False)
+        self._lock = threading.Lock()  # threads that share a connection share its statements
         self.facts = json.loads(self._database.execute("SELECT facts FROM facts").fetchone()[0])
 
     def read(self, split: str, numbers: Iterable[int]) -> list[Dialogue]:
         query = f"SELECT body FROM {split} JOIN found ON found.rowid = id WHERE {split}.rowid = ?"
-        rows = (self._database.execute(query, [int(n) + 1]).fetchone()[0] for n in numbers)
+        with self._lock:
+            rows = [self._database.execute(query, [int(n) + 1]).fetchone()[0] for n in numbers]
         return [Dialogue(split, *json.loads(row)) for row in rows]
 
 

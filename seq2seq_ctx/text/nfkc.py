@@ -109,12 +109,21 @@ def _composed(codes: tf.Tensor) -> tf.Tensor:
         found = tf.where(reaches & (made > 0))[:, 0]
         merging, numbers = tf.unique(tf.gather(bases, found))
         firsts = tf.math.segment_min(found, numbers)
+        free = _not_taken_in(merging, tf.gather(places[1:], firsts))
+        merging, firsts = merging[free], firsts[free]
         codes = tf.tensor_scatter_nd_update(codes, merging[:, None], tf.gather(made, firsts))
         taken = tf.gather(places[1:], firsts)
         codes = tf.tensor_scatter_nd_update(codes, taken[:, None], tf.fill(tf.shape(taken), -1))
         return codes, tf.size(taken) > 0
 
     return tf.while_loop(lambda _, again: again, merge, (codes, True))[0]
+
+
+def _not_taken_in(bases: tf.Tensor, taken: tf.Tensor) -> tf.Tensor:
+    """Where each merger takes in the next one's base, as Kirat Rai's can, every other one waits."""
+    opens = bases != tf.pad(taken, [[1, 0]], constant_values=-1)[:-1]
+    numbers = tf.range(tf.size(bases))
+    return (numbers - tf.gather(numbers[opens], tf.cumsum(tf.cast(opens, tf.int32)) - 1)) % 2 == 0
 
 
 def _decoded(texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

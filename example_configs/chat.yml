@@ -4,7 +4,7 @@ model: DialogueSeq2Seq
 output_dir: runs/chat
 dialogue_corpus: chat
 batch_tokens: 600
-train_minutes: 15
+train_minutes: 20
 
 model_params:
   decoder.pretrained: HuggingFaceTB/SmolLM2-135M-Instruct
@@ -14,12 +14,4 @@ model_params:
   source.max_seq_len: 128
   target.max_seq_len: 128
   optimizer: {learning_rate: 0.0015, weight_decay: 0}
-  inference:
-    beam_search: {beam_width: 12, length_penalty_weight: 0.6}
-    sampling: {top_k: 20, temperature: 0.45}
-    min_length: 5
-    max_length: 40
-    block_ngrams: 4
-    repeat_penalty: 0
-    ranker_weight: 1.5
-    said_before_penalty: 50
+  inference.beam_search.beam_width: 12

@@ -8,3 +8,4 @@ model_params:
   context.sentence_encoder: sentence-transformers/all-MiniLM-L6-v2
   context.window: 2
   ranker.enabled: true
+  inference.beam_search.beam_width: 16

@@ -8,7 +8,3 @@ model_params:
   steering.enabled: true
   classifier.history: 6
   classifier.train_epochs: 3
-  # Copying already favours the conversation's words, so decoding need not push as hard.
-  inference:
-    generic_penalty: 0.45
-    echo_penalty: 1.2

@@ -54,11 +54,15 @@ def test_samples_vary_with_the_seed_alone(bot):
     assert len(set(texts)) > 1
 
 
-def test_default_decoding_does_not_repeat_its_own_reply(bot):
-    turns = []
-    for _ in range(4):
-        turns += [*FILM, bot.reply([*turns, *FILM]).text]
-    assert len(set(turns[1::2])) == 4
+def test_own_reply_is_not_repeated_if_another_was_found(model_dir):
+    def replies(**settings):
+        settings |= {"sampling.temperature": 1.5, "beam_search.beam_width": 32, "max_length": 12}
+        bot, turns = seq2seq_ctx.load(model_dir, model_params={"inference": settings}), []
+        for _ in range(4):
+            turns += [*FILM, bot.reply([*turns, *FILM]).text]
+        return set(turns[1::2])
+
+    assert len(replies(said_before_penalty=1e-9)) < len(replies()) == 4
 
 
 def test_blocked_word_is_avoided(bot, model_dir):

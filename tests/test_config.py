@@ -93,8 +93,7 @@ def test_folder_with_image_in_its_name_is_no_captioning_model():
 
 def test_model_that_never_saw_a_blank_prompt_does_not_rerank_by_one():
     css, recipe = (load_config(f"example_configs/{n}.yml").params for n in ("css", "paper_recipe"))
-    assert css.resolve_decoding("default", {}).generic_penalty == 0.8
-    assert recipe.resolve_decoding("default", {}).generic_penalty == 0
+    assert css.resolve_decoding("default", {"inference.generic_penalty": 0.5}).reranks
     with pytest.raises(ConfigError, match="never trained with a blank prompt"):
         recipe.resolve_decoding("default", {"inference.generic_penalty": 0.5})
 

@@ -121,14 +121,13 @@ def test_xla_step_matches_and_compiles_only_a_few_shapes(reference, tmp_path, fu
 def test_gpu_step_traces_in_each_precision(name, functions, monkeypatch):
     gpus = [tf.config.PhysicalDevice("/physical_device:GPU:0", "GPU")]
     monkeypatch.setattr(tf.config, "get_visible_devices", lambda *_: gpus)
+    details = {"compute_capability": (8, 0)}
+    monkeypatch.setattr(tf.config.experimental, "get_device_details", lambda _: details)
     monkeypatch.setattr("keras.src.backend.tensorflow.rnn._is_gpu_available", lambda: True)
     config = shipped_config(name)
     update, source = update_of(config, TensorFlowDevices(config))
-    for precision, dtype in (
-        ("float16" if config.params.pretrained else "auto", tf.half),
-        ("bfloat16", tf.bfloat16),
-        ("float32", tf.float32),
-    ):
+    usual = tf.bfloat16 if config.params.pretrained else tf.half
+    for precision, dtype in ("auto", usual), ("bfloat16", tf.bfloat16), ("float32", tf.float32):
         devices = TensorFlowDevices(dataclasses.replace(config, precision=precision))
         update.model.use_kernels(devices.kernels)
         devices.training(update, source)

@@ -3,6 +3,7 @@
 Never redo one.
 """
 
+import json
 import shutil
 
 import numpy as np
@@ -66,6 +67,17 @@ def test_format_1_folder_of_a_tf_seq2seq_model():
     bot = seq2seq_ctx.load(FORMATS / "nmt_1")
     assert bot.score("3 1 2", "3 1 1") == near(-7.7499)
     assert bot.reply("3 1 2").text == "3 1 2"
+
+
+def test_format_1_folder_opens_though_it_sets_decoding_that_is_gone(tmp_path):
+    folder = shutil.copytree(FORMATS / "folder_1", tmp_path / "run")
+    manifest = json.loads((folder / "model.json").read_text())
+    manifest["config"] |= {
+        f"model_params.inference.{x}": 1 for x in ("topic_weight", "max_length", "min_length")
+    }
+    (folder / "model.json").write_text(json.dumps(manifest))
+    bot = seq2seq_ctx.load(folder)
+    assert bot._functions.decoding.max_length == 1
 
 
 def test_format_2_folder_with_copying_and_steering():

@@ -1,5 +1,6 @@
 """Published models: their tokenisers and arithmetic against independent ones, and their files."""
 
+import dataclasses
 import functools
 import hashlib
 import http.server
@@ -21,7 +22,10 @@ from untrained import generator_for
 
 from seq2seq_ctx.assembly.published import sentence_encoder
 from seq2seq_ctx.config.decoding import Decoding, resolve
-from seq2seq_ctx.data.runs import transcribed_runs
+from seq2seq_ctx.corpora.dialogue import Dialogue
+from seq2seq_ctx.data.dialogues import Conversations, Dialogues
+from seq2seq_ctx.data.layout import Layout
+from seq2seq_ctx.data.runs import generator_batcher, transcribed_runs
 from seq2seq_ctx.errors import ModelError
 from seq2seq_ctx.examples import Sequences
 from seq2seq_ctx.inference.responder import Responder
@@ -98,6 +102,18 @@ def test_training_learns_each_reply_once_as_it_would_be_scored():
     log_probs = generator.model(runs)
     np.testing.assert_allclose(np.sum(log_probs, axis=1), expected, rtol=1e-5)
     np.testing.assert_array_equal(np.count_nonzero(log_probs, axis=1), runs.learned)
+
+
+def test_fixed_shapes_pad_a_long_run_to_under_twice_its_size():
+    generator = language_model()
+    long = Dialogue("", ["1" * 46] * 4, [])
+    dialogues = Dialogues.in_memory(Conversations.of([long]))
+    config = dataclasses.replace(tiny_config(), params=generator.config)
+    batcher = generator_batcher(
+        dialogues, generator.featurizer, lambda *_: tf.zeros([4, 0]), config
+    )
+    (batch,) = batcher.once(Layout(fixed_shapes=True))
+    assert (batch.words.ids.shape, batch.words.lengths.numpy().tolist()) == ((1, 256), [200])
 
 
 def test_search_with_its_caches_finds_the_log_probabilities_of_teacher_forcing():

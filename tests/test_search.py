@@ -33,9 +33,7 @@ def trigram_table(seed, size, sharpness=2.0):
     return tf.nn.log_softmax(logits.astype(np.float32)).numpy()
 
 
-def run_search(
-    table, decoding, *, cutoffs=(), prompt=(END,), words=None, kind=Vocabulary, computed=None
-):
+def run_search(table, decoding, *, cutoffs=(), words=None, kind=Vocabulary, computed=None):
     size = len(table)
     words = words or [f"w{index}" for index in range(3, size)]
     vocabulary = kind([Word(word, 10**6 // 4**n + 1) for n, word in enumerate(words)])
@@ -58,9 +56,7 @@ def run_search(
         return NextToken(log_probs[:, : bounds[0]], tails), tokens
 
     constraints = Constraints(decoding, vocabulary)
-    conversation = Said(
-        *(tf.constant([x] * decoding.width) for x in (prompt, [""], [False], False))
-    )
+    conversation = Said(*(tf.constant([x] * decoding.width) for x in ([END], [""], [False], False)))
     uniforms = uniforms_for(tf.constant(["key"]), decoding)
     found = search(
         step,
@@ -117,7 +113,6 @@ def test_width_one_takes_the_likeliest_token_at_each_step(seed):
         {},
         {"length_penalty": 1.0},
         {"block_ngrams": 2},
-        {"repeat_penalty": 1.0},
         {"top_k": 4},
         {"top_k": 4, "blocked_words": ("w3 w9", "w14 w4", "w5")},
     ],
@@ -126,10 +121,8 @@ def test_skipping_tails_never_changes_the_result(changes):
     decoding, computed = plain(beam_width=3, min_length=3, max_length=6, **changes), []
     for seed in range(6):
         table = trigram_table(seed, 16, sharpness=4.0)
-        whole = run_search(table, decoding, prompt=(14, 9, 14, END))
-        assert whole == run_search(
-            table, decoding, prompt=(14, 9, 14, END), cutoffs=(8, 13), computed=computed
-        )
+        whole = run_search(table, decoding)
+        assert whole == run_search(table, decoding, cutoffs=(8, 13), computed=computed)
     assert 0 < sum(computed) < 3 * len(computed)
 
 
@@ -137,9 +130,9 @@ def test_skipping_tails_never_changes_the_result(changes):
     ("changes", "allowed"),
     [
         ({"min_length": 3}, lambda r: len(r) >= 3),
-        ({"echo_penalty": 1e9}, lambda r: not {(END, A), (A, C)} & set(grams((END, *r), 2))),
         ({"block_ngrams": 1}, lambda r: len(set(r)) == len(r)),
         ({"block_ngrams": 2}, lambda r: len(set(grams(r, 2))) == len(grams(r, 2))),
+        ({"block_ngrams": 3}, lambda r: len(set(grams(r, 3))) == len(grams(r, 3))),
         (
             {"blocked_words": ("W3", "w4 w5", "absent")},
             lambda r: A not in r and (B, C) not in grams(r, 2),
@@ -148,7 +141,7 @@ def test_skipping_tails_never_changes_the_result(changes):
 )
 def test_bans_remove_exactly_what_they_name(changes, allowed):
     decoding = plain(beam_width=121, max_length=4, **changes)
-    found = run_search(trigram_table(0, 6), decoding, prompt=(A, C, END))
+    found = run_search(trigram_table(0, 6), decoding)
     assert {reply for reply, _ in found} == set(filter(allowed, every_reply(4)))
 
 

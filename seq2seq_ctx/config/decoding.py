@@ -14,14 +14,14 @@ class Decoding:
         8, "Replies kept, or sampled; 0 or 1 is greedy.", "beam_search.beam_width", least=0
     )
     length_penalty: float = setting(
-        0.0,
+        0.6,
         "w in score / ((5 + tokens) / 6) ^ w; higher favours long replies.",
         "beam_search.length_penalty_weight",
         least=0,
     )
     chosen_beam: int = setting(1, "Rank of the reply given.", "beam_search.chosen_beam", least=1)
     top_k: int = setting(
-        16, "Sample each token from this many best; 0 is beam search.", "sampling.top_k", least=0
+        20, "Sample each token from this many best; 0 is beam search.", "sampling.top_k", least=0
     )
     top_p: float = setting(
         1.0,
@@ -30,28 +30,22 @@ class Decoding:
         above=0,
         most=1,
     )
-    temperature: float = setting(0.8, "Below 1 is more careful.", "sampling.temperature", above=0)
-    min_length: int = setting(6, "Fewest tokens in a reply, END not counted.", least=0)
-    max_length: int = setting(14, "Most tokens in a reply, END not counted.", least=1)
+    temperature: float = setting(0.45, "Below 1 is more careful.", "sampling.temperature", above=0)
+    min_length: int = setting(5, "Fewest tokens in a reply, END not counted.", least=0)
+    max_length: int = setting(40, "Most tokens in a reply, END not counted.", least=1)
     block_ngrams: int = setting(
-        2, "No run of this many tokens occurs twice in a reply; 0 is off.", least=0
-    )
-    repeat_penalty: float = setting(
-        3.0, "Cost of each earlier use of a token in the reply.", least=0
-    )
-    echo_penalty: float = setting(
-        0.0, "Cost of each pair of tokens lifted from the prompt, or the copying window.", least=0
+        4, "No run of this many tokens occurs twice in a reply; 0 is off.", least=0
     )
     generic_penalty: float = setting(
-        0.8,
+        0.0,
         "Reranks by subtracting this much of a reply's log-probability with no prompt.",
         least=0,
     )
     ranker_weight: float = setting(
-        1.0, "Reranks by adding this much of the ranker's score, if the model has one.", least=0
+        1.5, "Reranks by adding this much of the ranker's score, if the model has one.", least=0
     )
     said_before_penalty: float = setting(
-        5.0, "Reranks by charging a reply that repeats a turn, or a question of its own.", least=0
+        20.0, "Reranks by charging a reply that repeats a turn, or a question of its own.", least=0
     )
     allow_unknown: bool = setting(False, "The unknown-word token may be written.")
     block_profanity: bool = setting(True, "Never write a slur or strong profanity.")
@@ -89,8 +83,6 @@ LIKELIHOOD_ALONE = {
     "min_length": 1,
     "max_length": 50,
     "block_ngrams": 0,
-    "repeat_penalty": 0,
-    "echo_penalty": 0,
     "generic_penalty": 0,
     "ranker_weight": 0,
     "said_before_penalty": 0,

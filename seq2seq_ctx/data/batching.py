@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from seq2seq_ctx.data.layout import Layout
+from seq2seq_ctx.data.layout import Layout, Padding
 
 # Replies whose lengths are within this ratio share a batch. A narrower range would pad less,
 # but each batch would then pull the model towards one length.
@@ -80,6 +80,7 @@ class Batcher(NamedTuple):
     take: Callable[[Any, tf.Tensor], Any]  # from a chunk's examples and item numbers to a batch
     widths: Any  # see `Layout.deal`
     shuffle: bool = True
+    padding: Padding = Padding()
 
     def once(self, layout: Layout = _WHOLE) -> tf.data.Dataset:
         """Every example once, for evaluation."""
@@ -129,7 +130,9 @@ class Batcher(NamedTuple):
         return _on_own_threads(chunks.flat_map(batches).prefetch(4 * len(layout.local)))
 
     def _shares(self, chunk: Chunk, items: tf.Tensor, layout: Layout) -> tf.data.Dataset:
-        shares = layout.deal(lambda part: self.take(chunk.examples, part), items, self.widths)
+        shares = layout.deal(
+            lambda part: self.take(chunk.examples, part), items, self.widths, self.padding
+        )
         datasets = map(tf.data.Dataset.from_tensors, shares)
         return functools.reduce(tf.data.Dataset.concatenate, datasets)
 

@@ -5,6 +5,7 @@ import tensorflow as tf
 from seq2seq_ctx.config.schema import Config
 from seq2seq_ctx.data.batching import Batcher, Chunk, split_evenly
 from seq2seq_ctx.data.dialogues import Dialogues
+from seq2seq_ctx.data.layout import Padding
 from seq2seq_ctx.data.pipeline import DescribeNumbered, chunk_size, context_part, reply_batcher
 from seq2seq_ctx.examples import ANY_ACT, Sequences, Transcripts
 from seq2seq_ctx.text.featurizer import Featurizer
@@ -13,6 +14,7 @@ from seq2seq_ctx.text.transcripts import transcribe
 
 EVALUATION_TOKENS = 1000
 _WIDTHS = Transcripts(Sequences(128, 0), 0, 0, 0)
+_FINE = Padding(rows=1, growth=2)  # a transformer's memory grows with the square of the width
 
 
 def generator_batcher(
@@ -36,7 +38,9 @@ def generator_batcher(
             budget = (config.batch_size or config.batch_tokens) * config.accumulation_steps
         return Chunk(runs, by_size(runs, costs, budget), runs.learned)
 
-    return Batcher(dialogues.size, chunk_size(dialogues), make_chunk, chosen_rows, _WIDTHS)
+    return Batcher(
+        dialogues.size, chunk_size(dialogues), make_chunk, chosen_rows, _WIDTHS, padding=_FINE
+    )
 
 
 def by_size(runs: Transcripts, costs: tf.Tensor, budget: int) -> tf.RaggedTensor:

@@ -1,4 +1,4 @@
-"""Bans and penalties, in one form that search adds to any part of the vocabulary."""
+"""Bans, in one form that search adds to any part of the vocabulary."""
 
 from typing import NamedTuple
 

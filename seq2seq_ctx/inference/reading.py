@@ -8,13 +8,11 @@ from seq2seq_ctx.assembly.generator import Generator
 from seq2seq_ctx.corpora.dialogue import act_names
 from seq2seq_ctx.decoding.blocklist import BlockList
 from seq2seq_ctx.decoding.constraints import Said
-from seq2seq_ctx.examples import ANY_ACT
+from seq2seq_ctx.examples import ANY_ACT, END
 from seq2seq_ctx.text.featurizer import as_written
 from seq2seq_ctx.text.history import History
-from seq2seq_ctx.text.sequences import PackedTurns
 from seq2seq_ctx.text.transcripts import transcribe
 from seq2seq_ctx.text.unknown_words import UnknownWords
-from seq2seq_ctx.text.window import context_window
 
 _TOKEN_BYTES = 16  # seldom passed, so a turn can be cut to this much a token before it is read
 
@@ -48,18 +46,15 @@ def read(generator: Generator, history: History, names: tf.Tensor | None = None)
     return Reading(prompts._replace(window=window), act, recent, tokens, unknown)
 
 
-def said_so_far(generator: Generator, reading: Reading, blocked: BlockList, width: int) -> Said:
-    prompts, act, recent, tokens, unknown = reading
-    if unknown is not None:
-        words, copyable = prompts.window.words.ids, unknown.written
-        banned = blocked.holds(copyable)
+def said_so_far(reading: Reading, blocked: BlockList, width: int) -> Said:
+    count = tf.size(reading.act)
+    if reading.unknown is None:
+        words = [tf.fill([count, 1], nothing) for nothing in (END, "", False)]
     else:
-        turns = PackedTurns(generator.vocabulary.encode(tokens))
-        answered = context_window(recent.first, recent.last, 1)
-        words = turns.joined(answered, generator.config.source_max_len).ids
-        copyable, banned = (tf.fill([tf.size(act), 1], nothing) for nothing in ("", False))
-    rows = tf.range(tf.size(act) * width) // width
-    return Said(*(tf.gather(field, rows) for field in (words, copyable, banned, act != ANY_ACT)))
+        written = reading.unknown.written
+        words = [reading.prompts.window.words.ids, written, blocked.holds(written)]
+    rows = tf.range(count * width) // width
+    return Said(*(tf.gather(field, rows) for field in (*words, reading.act != ANY_ACT)))
 
 
 def _read_transcripts(generator: Generator, recent: History, act: tf.Tensor) -> Reading:

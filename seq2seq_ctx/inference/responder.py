@@ -57,7 +57,7 @@ class Responder:
         def find(dialogue: tf.Tensor, seed: Any = None, act: tf.Tensor | None = None) -> Searched:
             history = split_turns(dialogue)
             reading = read(generator, history, act)
-            said = said_so_far(generator, reading, constraints.block_list, decoding.width)
+            said = said_so_far(reading, constraints.block_list, decoding.width)
             encoding = self._encode(reading.prompts)
             arguments = (
                 lambda ids, state: self._step(ids, state, encoding),

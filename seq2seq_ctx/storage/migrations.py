@@ -9,12 +9,13 @@ from seq2seq_ctx.config.optimizer import OptimizerConfig
 from seq2seq_ctx.storage import files
 from seq2seq_ctx.storage.paths import AnyPath
 
-_DELETED = ("block_own_ngrams", "topic_weight", "own_word_penalty", "rarity_weight", "common_words")
+_DELETED = "block_own_ngrams common_words echo_penalty own_word_penalty rarity_weight "
+_DELETED += "repeat_penalty topic_weight"
 
 
 def settings(saved: Mapping[str, Any]) -> dict[str, Any]:
     """Format 1 may hold settings of decoding that no longer exist."""
-    deleted = {f"model_params.inference.{name}" for name in _DELETED}
+    deleted = {f"model_params.inference.{name}" for name in _DELETED.split()}
     return {key: value for key, value in dict(saved).items() if key not in deleted}
 
 

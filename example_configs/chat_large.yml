@@ -13,4 +13,7 @@ model_params:
   source.max_seq_len: 128
   target.max_seq_len: 128
   optimizer: {learning_rate: 0.0015, weight_decay: 0}
-  inference.beam_search.beam_width: 12
+  inference:
+    beam_search: {beam_width: 12, length_penalty_weight: 0.6}
+    sampling.temperature: 0.45
+    min_length: 5

@@ -8,4 +8,8 @@ model_params:
   context.sentence_encoder: sentence-transformers/all-MiniLM-L6-v2
   context.window: 2
   ranker.enabled: true
-  inference.beam_search.beam_width: 16
+  inference:
+    beam_search: {beam_width: 16, length_penalty_weight: 0.6}
+    sampling.temperature: 0.45
+    min_length: 5
+    generic_penalty: 0

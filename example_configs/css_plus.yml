@@ -8,3 +8,5 @@ model_params:
   steering.enabled: true
   classifier.history: 6
   classifier.train_epochs: 3
+  # Copying already ties a reply to its prompt, so decoding need not push as hard.
+  inference.generic_penalty: 0.3

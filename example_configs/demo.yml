@@ -26,9 +26,8 @@ model_params:
     train_epochs: 6
   # This corpus has one right answer to each turn, so the most probable reply is the best one.
   inference:
-    beam_search.length_penalty_weight: 0
     sampling.top_k: 0
-    min_length: 1
     max_length: 30
     block_ngrams: 0
+    generic_penalty: 0
     said_before_penalty: 0

@@ -56,7 +56,12 @@ def test_samples_vary_with_the_seed_alone(bot):
 
 def test_own_reply_is_not_repeated_if_another_was_found(model_dir):
     def replies(**settings):
-        settings |= {"sampling.temperature": 1.5, "beam_search.beam_width": 32, "max_length": 12}
+        settings |= {
+            "generic_penalty": 0,
+            "sampling.temperature": 1.5,
+            "beam_search.beam_width": 32,
+            "max_length": 12,
+        }
         bot, turns = seq2seq_ctx.load(model_dir, model_params={"inference": settings}), []
         for _ in range(4):
             turns += [*FILM, bot.reply([*turns, *FILM]).text]

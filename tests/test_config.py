@@ -93,7 +93,8 @@ def test_folder_with_image_in_its_name_is_no_captioning_model():
 
 def test_model_that_never_saw_a_blank_prompt_does_not_rerank_by_one():
     css, recipe = (load_config(f"example_configs/{n}.yml").params for n in ("css", "paper_recipe"))
-    assert css.resolve_decoding("default", {"inference.generic_penalty": 0.5}).reranks
+    assert css.resolve_decoding("default", {}).generic_penalty == 0.8
+    assert recipe.resolve_decoding("default", {}).generic_penalty == 0
     with pytest.raises(ConfigError, match="never trained with a blank prompt"):
         recipe.resolve_decoding("default", {"inference.generic_penalty": 0.5})
 
@@ -103,3 +104,11 @@ def test_ranker_is_needed_for_its_weight_and_needs_a_sentence_encoder():
         load_config().params.resolve_decoding("default", {"inference.ranker_weight": 2})
     with pytest.raises(ConfigError, match=r"needs context\.sentence_encoder"):
         load_config(model_params={"ranker.enabled": True})
+
+
+def test_chat_model_may_give_the_users_short_replies_unless_told_otherwise():
+    def shortest(**flags):
+        return load_config("example_configs/chat.yml", **flags).params.decoding.min_length
+
+    assert (shortest(), shortest(dialogues="mine.csv")) == (5, 1)
+    assert shortest(dialogues="mine.csv", model_params={"inference.min_length": 3}) == 3

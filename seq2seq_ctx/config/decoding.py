@@ -14,7 +14,7 @@ class Decoding:
         8, "Replies kept, or sampled; 0 or 1 is greedy.", "beam_search.beam_width", least=0
     )
     length_penalty: float = setting(
-        0.6,
+        0.0,
         "w in score / ((5 + tokens) / 6) ^ w; higher favours long replies.",
         "beam_search.length_penalty_weight",
         least=0,
@@ -30,14 +30,14 @@ class Decoding:
         above=0,
         most=1,
     )
-    temperature: float = setting(0.45, "Below 1 is more careful.", "sampling.temperature", above=0)
-    min_length: int = setting(5, "Fewest tokens in a reply, END not counted.", least=0)
+    temperature: float = setting(0.7, "Below 1 is more careful.", "sampling.temperature", above=0)
+    min_length: int = setting(1, "Fewest tokens in a reply, END not counted.", least=0)
     max_length: int = setting(40, "Most tokens in a reply, END not counted.", least=1)
     block_ngrams: int = setting(
         4, "No run of this many tokens occurs twice in a reply; 0 is off.", least=0
     )
     generic_penalty: float = setting(
-        0.0,
+        0.8,
         "Reranks by subtracting this much of a reply's log-probability with no prompt.",
         least=0,
     )

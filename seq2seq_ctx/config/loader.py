@@ -42,6 +42,8 @@ def read_layers(
         for key, others in _MASKED_BY.items():
             if layer.get(key) not in (None, "own"):
                 values = {name: value for name, value in values.items() if name not in others}
+        if layer.get("dialogues") and values.get("dialogue_corpus") == "chat":
+            values.pop("model_params.inference.min_length", None)  # "Yes." may be the right reply
         values |= flatten(layer)
         typed = _merged(typed, layer)
     for path, corpus in (("dialogues", "dialogue_corpus"), ("labels", "act_corpus")):

@@ -209,7 +209,7 @@ class Bot:
         if "steer" not in self._functions.names:
             raise ConfigError(
                 "This model cannot be asked for an act. Train one with steering.enabled, as "
-                "example_configs/css_plus.yml does."
+                "example_configs/chat.yml does."
             )
         if act not in (names := act_names(self._functions.labels)):
             raise ConfigError(f"There is no act called {act!r}. Choose from {', '.join(names)}.")

@@ -73,7 +73,7 @@ def train(
     if trained is not None:
         finetuning.transfer(trained, generator)
     if config.dialogues:
-        config = _with_fitting_lengths(config, splits["train"], generator.vocabulary)
+        config = _with_fitting_length(config, splits["train"], generator.vocabulary)
     budget = Budget(config.train_epochs, config.train_steps, config.train_minutes)
     run(plan, folder, config, devices, budget)
 
@@ -117,15 +117,12 @@ def _first_words(
     return {GENERATOR: words}
 
 
-def _with_fitting_lengths(config: Config, train: Dialogues, vocabulary: Vocabulary) -> Config:
-    """The default decoding's limits suit film dialogue. Widens them to hold a user's replies."""
-    given, default = config.params.decoding, Decoding()
+def _with_fitting_length(config: Config, train: Dialogues, vocabulary: Vocabulary) -> Config:
+    """The default decoding's limit suits small talk. Widens it to hold a user's replies."""
+    given = config.params.decoding
+    if given.max_length != Decoding().max_length:
+        return config
     lengths = vocabulary.tokens(train.sample(_LENGTH_SAMPLE)[:, 1:].values).row_lengths()
-    short, long = np.percentile(lengths, [10, 90]).astype(int).tolist()
-    least, most = given.min_length, given.max_length
-    if least == default.min_length:
-        least = max(1, min(least, short))
-    if most == default.max_length:
-        most = max(most, min(long + 2, config.params.target_max_len))
-    decoding = dataclasses.replace(given, min_length=least, max_length=most)
+    long = min(int(np.percentile(lengths, 90)) + 2, config.params.target_max_len)
+    decoding = dataclasses.replace(given, max_length=max(given.max_length, long))
     return dataclasses.replace(config, params=dataclasses.replace(config.params, decoding=decoding))

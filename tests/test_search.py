@@ -271,9 +271,10 @@ def test_reply_that_was_said_before_is_told_from_one_that_was_not():
         "i teach, so what do you do for a living": True,
         "Nice! Do you bake for a living? I do.": True,
         "I bake bread! How are you?": True,
+        "I bake bread.": True,
         "Fine. How are you?": False,
         "I teach for a living.": False,
         "Hi.": False,
     }
     found = said_before(split_turns(tf.constant([turns, "Tea?"])), tf.constant([list(replies)] * 2))
-    assert found.numpy().tolist() == [list(replies.values()), [False] * 6]
+    assert found.numpy().tolist() == [list(replies.values()), [False] * 7]

@@ -10,15 +10,18 @@ _BYTES = 1000  # of each turn
 
 
 def said_before(history: History, replies: tf.Tensor) -> tf.Tensor:
-    """Marks those of [B, K] replies that echo the prompt, or repeat their speaker.
+    """Marks those of [B, K] replies that echo the prompt or a sentence of it, or their speaker.
 
     Two questions are taken for the same if their last three words are.
     """
     own, (count, width) = history.own(_OWN_TURNS), tf.unstack(tf.shape(replies))
     rows = tf.range(count)
-    prompts = _keys(tf.gather(history.texts, history.last), rows)[:, :1]
+    prompts = tf.strings.substr(tf.gather(history.texts, history.last), 0, _BYTES)
+    parts = prompts + "\n" + tf.strings.regex_replace(valid_utf8(prompts), r"[.!?]+ ", "\n")
+    parts = split_at(parts, "\n")
+    echoes = _keys(parts.values, parts.value_rowids())[:, :1]
     earlier = _keys(own.texts, tf.repeat(rows, _OWN_TURNS))
-    heard, _ = tf.unique(tf.concat([prompts.values, earlier.values], axis=0))
+    heard, _ = tf.unique(tf.concat([echoes.values, earlier.values], axis=0))
     keys = _keys(tf.reshape(replies, [-1]), tf.repeat(rows, width))
     _, places = tf.unique(tf.concat([heard, keys.values], axis=0))
     old = tf.cast(places[tf.size(heard) :] < tf.size(heard), tf.int32)

@@ -1,4 +1,4 @@
-"""Bans, in one form that search adds to any part of the vocabulary."""
+"""Bans, and any tilt, in one form that search adds to any part of the vocabulary."""
 
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ class Adjustments(NamedTuple):
     ids: tf.Tensor  # [N, P]; an id that is listed twice gets both amounts
     amounts: tf.Tensor  # [N, P], none above 0
     veto: Veto | None = None  # too costly to ask of every token, so it sees only the best
+    tilt: tf.Tensor | None = None  # [N, V], from a model that has no tails
 
     def take(self, rows: tf.Tensor) -> "Adjustments":
         ids, amounts = tf.gather(self.ids, rows), tf.gather(self.amounts, rows)
@@ -29,4 +30,6 @@ class Adjustments(NamedTuple):
         """Adjusts [N, W] log-probabilities of the W ids from `first_id` on."""
         stop = first_id + log_probs.shape[1]
         adjusted = log_probs + self.by_word[first_id:stop]
+        if self.tilt is not None:
+            adjusted += self.tilt
         return add_at(adjusted, range(first_id, stop), self.ids, self.amounts)

@@ -101,7 +101,8 @@ def advance(
     (beams, tokens, parents, state), width = frontier, decoding.width
     next_token, state = step(tokens, state)
     time, finished = tf.shape(beams.ids)[1], tokens == END
-    adjustments, closing = adjust(beams.ids), finished | (time >= decoding.max_length)
+    adjustments = adjust(beams.ids)._replace(tilt=next_token.tilt)
+    closing = finished | (time >= decoding.max_length)
     count = decoding.top_k or width + 1  # one spare, for the length penalty treats END apart
     best = shortlist(next_token.head, 0, adjustments, count)
     best = best.closed(closing, tf.where(finished, 0.0, next_token.head[:, END]))

@@ -37,15 +37,8 @@ def log_probs_unprompted(found: Hypotheses, generator: Generator, prompts: Promp
     return tf.reshape(tf.reduce_sum(log_probs, axis=1), tf.shape(found.lengths))
 
 
-def has_act(texts: tf.Tensor, tagger: Tagger, wanted: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Whether each of [B, K] texts has its row's `wanted` act, and the log-probability of that.
-
-    Any text is sure to have ANY_ACT.
-    """
+def has_act(texts: tf.Tensor, tagger: Tagger, wanted: tf.Tensor) -> tf.Tensor:
+    """Whether the tagger gives each of [B, K] texts its row's `wanted` act, or none is wanted."""
     probabilities = tag(tagger, tf.reshape(texts, [-1]))["probabilities"]
-    probabilities = tf.reshape(
-        probabilities, [*tf.unstack(tf.shape(texts)), len(tagger.model.labels)]
-    )
-    share = tf.gather(probabilities, tf.maximum(wanted, 0), axis=2, batch_dims=1)
-    share = tf.where((wanted == ANY_ACT)[:, None], 1.0, share)
-    return share >= tf.reduce_max(probabilities, axis=2), tf.math.log(share + 1e-6)
+    acts = tf.reshape(tf.argmax(probabilities, 1, tf.int32), tf.shape(texts))
+    return (acts == wanted[:, None]) | (wanted == ANY_ACT)[:, None]

@@ -27,7 +27,6 @@ from seq2seq_ctx.text.sequences import PackedTurns
 
 _TOKENS_AT_ONCE = 256  # that are scored; each takes a row as wide as the vocabulary
 _CUT_OFF_COST, _WRONG_ACT_COST = 200.0, 1000.0  # nats, more than any other merit can make up for
-_SURE_ACT_WEIGHT = 8.0  # a reply that only just has its act often has another for a reader
 
 
 class Searched(NamedTuple):
@@ -70,16 +69,12 @@ class Responder:
             found, place = search(*arguments, uniforms_for(keys, decoding)), decoding.chosen_beam
             found = self._reranked(found, history, reading, decoding)
             if act is not None:
-                right, sure = has_act(
-                    self._texts(found, reading), self._contexts.tagger, reading.act
-                )
+                right = has_act(self._texts(found, reading), self._contexts.tagger, reading.act)
                 with_act = tf.math.count_nonzero(
                     right & (found.scores > NEVER / 2), 1, dtype=tf.int32
                 )
                 place = tf.where(with_act > 0, tf.minimum(place, with_act), place)
                 scores = found.scores - tf.where(right, 0.0, _WRONG_ACT_COST)
-                if decoding.reranks:
-                    scores += _SURE_ACT_WEIGHT * sure
                 found = best_first(found._replace(scores=scores))
                 # An error would also fail the other requests that a server has batched with this.
                 no_such_act = (act != "") & (reading.act == ANY_ACT)
@@ -161,11 +156,16 @@ class Responder:
     ) -> Hypotheses:
         if decoding.width == 1 or not decoding.reranks:
             return found
-        texts, scores = self._texts(found, reading), found.scores
+        texts, divisor = (
+            self._texts(found, reading),
+            length_penalty(found.lengths, decoding.length_penalty),
+        )
+        scores = tf.where(
+            found.scores > NEVER / 2, found.log_probs / divisor, NEVER
+        )  # less any tilt
         if decoding.generic_penalty:
             anywhere = log_probs_unprompted(found, self._generator, reading.prompts)
-            anywhere /= length_penalty(found.lengths, decoding.length_penalty)
-            scores -= decoding.generic_penalty * anywhere
+            scores -= decoding.generic_penalty * anywhere / divisor
         if decoding.ranker_weight and self._ranking is not None:
             scores += decoding.ranker_weight * rank(self._ranking, history, texts)
         if decoding.said_before_penalty:

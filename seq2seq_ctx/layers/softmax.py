@@ -24,6 +24,7 @@ class NextToken(NamedTuple):
 
     head: Tensor  # [N, commonest words] log-probabilities
     tails: Sequence[Tail] = ()
+    tilt: Tensor = None  # as `head`; guides search, but is no part of a reply's log-probability
 
 
 def is_among(ids: Tensor, among: range) -> Tensor:

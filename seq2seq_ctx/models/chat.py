@@ -26,7 +26,8 @@ from seq2seq_ctx.layers.llama import Cache, Llama, Prefix
 from seq2seq_ctx.layers.softmax import NextToken
 from seq2seq_ctx.models.css import Encoding
 
-# Search weighs an act's openings more than training does, or a likely reply would ignore the act.
+# How much search weighs the odds of an act's openings: this for a prompt's first reply, and evenly
+# less for each further one. So some replies are sure to have the act, and others come to it freely.
 _INSISTENCE = 3.0
 
 
@@ -104,8 +105,13 @@ class ChatModel(Model):
         vectors, acts = (ops.repeat(cue, each, axis=0) for cue in encoding.extras)
         inputs = take_rows(self.language.words, previous)[:, None] + vectors
         states, state = self.language(inputs, own=state, prefix=encoding.memory)
-        acts = acts[:, 0] * ops.where(ops.equal(previous, START), _INSISTENCE, 1.0)[:, None]
-        return NextToken(ops.log_softmax(self._logits(previous, states[:, 0], acts))), state
+        next_token = NextToken(ops.log_softmax(self.language.logits(states[:, 0])))
+        if self.act_words is None:
+            return next_token, state
+        beams = ops.cast(ops.arange(ops.shape(previous)[0], dtype="int32") % each, "float32")
+        insistence = _INSISTENCE * (1 - beams / ops.cast(each, "float32"))
+        acts = acts[:, 0] * ops.where(ops.equal(previous, START), insistence, 1.0)[:, None]
+        return next_token._replace(tilt=self.act_words(previous, acts)), state
 
     def teacher_force(self, encoding: Encoding, replies: Tensor) -> tuple[Tensor, Tensor]:
         """The [B, T] tokens before those of the replies, and the states after each."""
@@ -136,15 +142,13 @@ class ChatModel(Model):
         vectors, acts = _of_turns(cues, turns)
         return take_rows(self.language.words, ids) + vectors, acts
 
-    def _logits(self, previous: Tensor, states: Tensor, acts: Tensor) -> Tensor:
-        logits = self.language.logits(states)
-        return logits if self.act_words is None else logits + self.act_words(previous, acts)
-
     def _log_probs(
         self, previous: Tensor, states: Tensor, acts: Tensor, ids: Tensor, wanted: Tensor
     ) -> Tensor:
         rows = self.kernels.select(merge_rows(wanted))
-        logits = self._logits(*(rows.take(merge_rows(x)) for x in (previous, states, acts)))
+        logits = self.language.logits(rows.take(merge_rows(states)))
+        if self.act_words is not None:
+            logits += self.act_words(rows.take(merge_rows(previous)), rows.take(merge_rows(acts)))
         nats = ops.sparse_categorical_crossentropy(rows.take(merge_rows(ids)), logits, True)
         return ops.reshape(rows.put(-nats), ops.shape(ids))
 

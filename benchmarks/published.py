@@ -22,6 +22,7 @@ def read(path):
 
 
 def expect(texts, folder):
+    del sys.path[0]  # or transformers would take our kernels.py for a package that it knows
     import torch
     from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer
 

@@ -117,7 +117,17 @@ def test_xla_step_matches_and_compiles_only_a_few_shapes(reference, tmp_path, fu
     assert {function.experimental_get_tracing_count() for function in functions} <= {1, 2, 3}
 
 
-@pytest.mark.parametrize("name", [*DIALOGUE_CONFIGS, *(p.name for p in CONFIGS.glob("nmt_*"))])
+# The steps of these differ from another config's only in their sizes.
+ALIKE = {"chat_large.yml", "chat_small.yml", "css_sentence.yml"}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=pytest.mark.slow) if name in ALIKE else name
+        for name in (*DIALOGUE_CONFIGS, *(path.name for path in CONFIGS.glob("nmt_*")))
+    ],
+)
 def test_gpu_step_traces_in_each_precision(name, functions, monkeypatch):
     gpus = [tf.config.PhysicalDevice("/physical_device:GPU:0", "GPU")]
     monkeypatch.setattr(tf.config, "get_visible_devices", lambda *_: gpus)

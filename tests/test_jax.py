@@ -50,6 +50,7 @@ def test_eight_devices_resume_tensorflows_run_and_make_its_updates(tmp_path, mon
     assert resumed["dev_loss"] == pytest.approx(last["dev_loss"], abs=0.01)
 
 
+@pytest.mark.slow
 def test_command_learns_in_bfloat16_in_two_passes(tmp_path):
     flags = ["--config_paths", CONFIGS / "demo.yml", "--model=ActClassifier", "--train_steps=100"]
     flags += ["--output_dir", tmp_path, "--precision=bfloat16", "--accumulation_steps=2"]

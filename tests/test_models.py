@@ -108,7 +108,7 @@ def test_cnn_equals_a_stock_convolution_over_each_utterance():
 @pytest.mark.parametrize("cutoffs", [(), (5, 12), (5, 99)])
 def test_probabilities_sum_to_one_and_training_reads_the_same_ones(cutoffs):
     softmax, features = AdaptiveSoftmax(6, 20, cutoffs, (4, 2)), tf.random.normal([20, 6])
-    head, tails = softmax.next_token(features)
+    head, tails, _ = softmax.next_token(features)
     table = np.hstack([head, *(tail.log_probs(tf.range(20)) for tail in tails)])
     np.testing.assert_allclose(np.exp(table).sum(axis=1), 1, atol=1e-5)
     np.testing.assert_allclose(softmax(features, tf.range(20)), table.diagonal(), atol=1e-5)
@@ -126,7 +126,7 @@ def test_copying_keeps_a_distribution_whose_tails_stay_under_their_ceilings():
     model.pointer.sentinel.bias.assign([-1.0])
     reading = read(generator, split_turns(tf.constant(["w1 Zanele w60\nw170 zanele Oslo"])))
     encoding = model.encode(reading.prompts)
-    (head, tails), _ = model.step(tf.constant([START]), encoding.state, encoding)
+    (head, tails, _), _ = model.step(tf.constant([START]), encoding.state, encoding)
     parts = [tail.log_probs(tf.constant([0])).numpy() for tail in tails]
     assert np.exp(np.hstack([head, *parts])).sum() == pytest.approx(1, abs=1e-5)
     assert all(part.max() <= tail.ceiling + 1e-6 for part, tail in zip(parts, tails, strict=True))

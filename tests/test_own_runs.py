@@ -91,6 +91,7 @@ def test_own_labels_serve_as_a_further_context(tmp_path, classifier_dir):
     assert seq2seq_ctx.load(tmp_path / "run").model.join.from_context.kernel.shape[0] == 32
 
 
+@pytest.mark.slow
 def test_killed_run_resumes_to_the_same_weights(tmp_path):
     flags = {"model": "ActClassifier", "act_corpus": "demo", "train_steps": 200}
     flags |= {"model_params": json.dumps(TINY), "early_stopping_patience": 0}

@@ -61,7 +61,9 @@ def chat_files(talks):
         lines = (f"User {n % 2 + 1}: {turn}" for n, turn in enumerate(turns))
         rows.append([f"I am {number}.", "", "\n".join(lines)])
     for name in (name for name in files if name.endswith(".csv")):
-        csv.writer(text := io.StringIO()).writerows(rows if "valid" in name else rows[:1])
+        csv.writer(text := io.StringIO()).writerows(
+            rows if "valid" in name else [rows[0], ["", "", ""]]
+        )
         files[name] = text.getvalue()
     situations = {n: {"context": f"c{n}", "turns": turns} for n, turns in enumerate(talks[2::3])}
     files["commonsense_dialogues/valid.json"] = json.dumps(situations)

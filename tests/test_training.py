@@ -64,7 +64,8 @@ def test_every_shipped_config_trains_a_few_steps(name, archives, tmp_path):
         assert summary["act_curve"][-1]["step"] == 3
     else:
         assert summary["steps"] == 3
-        assert 1 < summary["dev_perplexity"] < 1000
+        # A random stand-in for a pretrained decoder starts out sure of the wrong tokens.
+        assert 1 < summary["dev_perplexity"] < (1e8 if config.params.pretrained else 1000)
         assert summary["target_tokens_per_second"] * summary["train_seconds"] > 100
     if name == "css.yml":
         assert train(config) == summary  # a corpus with no acts is recognised as the same data

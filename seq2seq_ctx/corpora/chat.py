@@ -67,7 +67,9 @@ def _topical(text: str) -> Iterator[Talk]:
 
 
 def _persona(text: str) -> Iterator[Talk]:
-    for row in csv.DictReader(io.StringIO(text), strict=True):
+    if not (rows := list(csv.DictReader(io.StringIO(text), strict=True))):
+        raise ValueError("no rows")
+    for row in rows:
         lines = filter(None, map(str.strip, row["Best Generated Conversation"].splitlines()))
         turns = [_tidy(found[1]) if found else "" for found in map(_SPOKEN.fullmatch, lines)]
         yield row["user 1 personas"], turns

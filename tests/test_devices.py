@@ -39,6 +39,7 @@ def reference(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_two_devices_make_the_update_of_one_with_their_own_dropout(reference, tmp_path):
     script = f"""
 import tensorflow as tf
@@ -118,7 +119,7 @@ def test_xla_step_matches_and_compiles_only_a_few_shapes(reference, tmp_path, fu
 
 
 # The steps of these differ from another config's only in their sizes.
-ALIKE = {"chat_large.yml", "chat_small.yml", "css_sentence.yml"}
+ALIKE = {"chat_large.yml", "chat_small.yml", "css_sentence.yml", "nmt_large.yml"}
 
 
 @pytest.mark.parametrize(

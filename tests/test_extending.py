@@ -17,6 +17,7 @@ def documented_programs():
     return re.findall(r"```python\n(.*?)```", text, re.DOTALL)
 
 
+@pytest.mark.slow
 def test_documented_transformer_trains_reloads_replies_and_exports(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     tour, program = documented_programs()

@@ -24,6 +24,7 @@ def simulate_devices(monkeypatch, count):
     monkeypatch.setenv("XLA_FLAGS", f"--xla_force_host_platform_device_count={count}", " ")
 
 
+@pytest.mark.slow
 def test_eight_devices_resume_tensorflows_run_and_make_its_updates(tmp_path, monkeypatch, capsys):
     def configs(backend, steps):
         acts = {"model": "ActClassifier", "output_dir": tmp_path / backend / "acts"}

@@ -53,7 +53,8 @@ def write_folder(root, files):
 
 def chat_files(talks):
     """The first of `talks` is in Topical-Chat, the second in the persona table, and so on."""
-    files = dict.fromkeys(chat.FILES, "{}")
+    silent = {"content": [{"message": ""}], "context": "", "turns": []}  # in either JSON layout
+    files = dict.fromkeys(chat.FILES, json.dumps({"silent": silent}))
     topical = {f"t{n}": {"content": [{"message": x} for x in t]} for n, t in enumerate(talks[::3])}
     files["topical_chat/valid_freq.json"] = json.dumps(topical)
     rows = [["user 1 personas", "user 2 personas", "Best Generated Conversation"]]

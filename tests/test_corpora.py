@@ -130,6 +130,9 @@ def test_chat_corpora_lose_placeholders_and_later_recitals(tmp_path, monkeypatch
     paths["synthetic_persona_chat/Synthetic-Persona-Chat_test.csv"].write_text("")
     with pytest.raises(DataError, match=r"test\.csv is damaged .*no rows"):
         list(chat.read_chat(paths))
+    paths["topical_chat/test_rare.json"].write_text("{}")
+    with pytest.raises(DataError, match=r"test_rare\.json is damaged .*no rows"):
+        list(chat.read_chat(paths))
     paths["topical_chat/test_rare.json"].write_text('{"t1": {"con')
     with pytest.raises(DataError, match=r"test_rare\.json is damaged .* again from https://"):
         list(chat.read_chat(paths))

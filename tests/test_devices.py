@@ -118,7 +118,7 @@ def test_xla_step_matches_and_compiles_only_a_few_shapes(reference, tmp_path, fu
     assert {function.experimental_get_tracing_count() for function in functions} <= {1, 2, 3}
 
 
-# The steps of these differ from another config's only in their sizes.
+# The steps of these use no layer that another config's does not.
 ALIKE = {"chat_large.yml", "chat_small.yml", "css_sentence.yml", "nmt_large.yml"}
 
 

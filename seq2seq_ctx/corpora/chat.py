@@ -46,6 +46,8 @@ def read_chat(paths: Mapping[str, Path]) -> Iterator[Dialogue]:
     for name in FILES:
         try:
             talks = list(_READERS[name.partition("/")[0]](paths[name].read_text("utf-8-sig")))
+            if not talks:
+                raise ValueError("no rows")
         except FileNotFoundError:
             raise DataError(f"{paths[name]} is missing. It comes from {FILES[name]}") from None
         except (ValueError, LookupError, TypeError, AttributeError, csv.Error) as error:
@@ -67,9 +69,7 @@ def _topical(text: str) -> Iterator[Talk]:
 
 
 def _persona(text: str) -> Iterator[Talk]:
-    if not (rows := list(csv.DictReader(io.StringIO(text), strict=True))):
-        raise ValueError("no rows")
-    for row in rows:
+    for row in csv.DictReader(io.StringIO(text), strict=True):
         lines = filter(None, map(str.strip, row["Best Generated Conversation"].splitlines()))
         turns = [_tidy(found[1]) if found else "" for found in map(_SPOKEN.fullmatch, lines)]
         yield row["user 1 personas"], turns

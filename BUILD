@@ -264,6 +264,7 @@ py_binary(
             "example_configs/*",
             "notebooks/*",
             "tests/formats/**",
+            "tests/inputs/**",
         ]),
         legacy_create_init = False,
         main = "tests/run_pytest.py",

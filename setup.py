@@ -26,6 +26,8 @@ setup(
         "ml_dtypes",
         "numpy<2.6",  # with which TensorFlow 2.22 fails on import
         "protobuf>=6.31.1",  # tensorflow-metadata needs it, but does not say so
+        "pyarrow",
+        "python-dateutil",
         "pyyaml",
         "requests",
         "sacrebleu>=2",
@@ -35,6 +37,7 @@ setup(
         "tensorflow-datasets>=4.9.9",  # earlier releases look in a cloud bucket by default
         "tensorflow-text>=2.20,!=2.21.0",  # which fails on import
         "tqdm",
+        "webvtt-py>=1",
     ],
     extras_require={
         "jax": ["jax>=0.7", "scipy"],  # Keras's JAX backend needs SciPy, but does not say so
@@ -49,6 +52,7 @@ setup(
             "scipy",
             "setuptools>=70.1",  # a test builds the wheel
             "tokenizers>=1",  # what our own tokenisers are checked against
+            "types-python-dateutil",
             "types-PyYAML",
             "types-requests",
         ],

@@ -45,6 +45,7 @@ class Transcripts(NamedTuple):
 
     words: Sequences  # [B, L]
     learned: Tensor  # [B], how many of those are the tokens of a reply
+    taught: Tensor  # [B, U], 1 for each turn that is such a reply
     contexts: Tensor  # [B, U, C], each of the turns before that one
     acts: Tensor  # [B, U], the label that each turn should have, or ANY_ACT
 

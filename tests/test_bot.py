@@ -105,7 +105,7 @@ def test_messages_are_read_as_training_reads_them(bot):
     assert bot.score(hungry, parts) == bot.score(*turns[:2])
     assert bot.tag(hungry) == bot.tag(turns[0])
     assert bot.tag_conversation([system, hungry, parts]) == bot.tag_conversation(turns[:2])
-    with pytest.raises(DataError, match="the keys are role, words"):
+    with pytest.raises(DataError, match="among role, words"):
         bot.reply({"role": "user", "words": "Hi."})
     with pytest.raises(TypeError, match="Expected a list"):
         bot.reply_batch(hungry)

@@ -6,14 +6,15 @@ import zipfile
 from xml.sax.saxutils import escape
 
 import pytest
+import yaml
 from corpus_files import write_folder, write_zip
 from hypothesis import given, settings, strategies
 
 from seq2seq_ctx.corpora import own
 from seq2seq_ctx.corpora.lines import MAX_LINE, read_lines
+from seq2seq_ctx.corpora.messages import ReadOptions
 from seq2seq_ctx.corpora.prompts import read_prompts
 from seq2seq_ctx.corpora.sources import Dropped
-from seq2seq_ctx.corpora.store import open_store
 from seq2seq_ctx.errors import DataError
 
 TALKS = [['Say "café", or not; please.', "Привет!", "नमस्ते 🙂"], ["It’s 3 < 4.", "NA"]]
@@ -31,6 +32,10 @@ def rows_of(talks):
 
 def json_lines(values):
     return "".join(json.dumps(value, ensure_ascii=False) + "\n" for value in values)
+
+
+def sided(turns, speaker, text):
+    return [{speaker: ["human", "gpt"][n % 2], text: turn} for n, turn in enumerate(turns)]
 
 
 def timed(talks):
@@ -61,10 +66,10 @@ def convokit(talks):
 FORMATS = {
     "turns.jsonl": lambda talks: json_lines({"turns": turns} for turns in talks),
     "messages.json": lambda talks: json.dumps(
-        [{"messages": [{"role": "user", "content": t} for t in turns]} for turns in talks], indent=1
+        [{"messages": sided(turns, "role", "content")} for turns in talks], indent=1
     ),
     "sharegpt.jsonl": lambda talks: json_lines(
-        {"conversations": [{"from": "human", "value": t} for t in turns]} for turns in talks
+        {"conversations": sided(turns, "from", "value")} for turns in talks
     ),
     "utterances.jsonl": convokit,
     "commas.csv": lambda talks: table([["conversation_id", "text"], *rows_of(talks)]),
@@ -77,6 +82,14 @@ FORMATS = {
         f"{number}\n{start} --> {end}\n<i>{turn}</i>\n\n"
         for number, (start, end, turn) in enumerate(timed(talks), start=1)
     ),
+    "film.vtt": lambda talks: (
+        "WEBVTT\n\n"
+        + "".join(
+            f"{start} --> {end}".replace(",", ".") + f"\n{escape(turn)}\n\n"
+            for start, end, turn in timed(talks)
+        )
+    ),
+    "talks.yml": lambda talks: yaml.safe_dump({"conversations": talks}, allow_unicode=True),
     "film.xml": opus,
 }
 SAVINGS = {
@@ -87,9 +100,8 @@ SAVINGS = {
 
 
 def read(path, encoding="utf-8", dropped=None):
-    return [
-        each.turns for each in own.read_conversations(str(path), encoding, dropped or Dropped())
-    ]
+    found = own.read_conversations(str(path), ReadOptions(encoding), dropped or Dropped())
+    return [list(map(own.one_line, each.turns)) for each in found]
 
 
 def read_text(tmp_path, name, text):
@@ -160,8 +172,12 @@ def test_one_version_of_each_film_is_read_and_the_rest_is_reported(tmp_path):
     ("name", "text", "message"),
     [
         ("a.jsonl", '{"turns": ["A"]}\n{"turns": [', "a.jsonl, line 2: invalid JSON"),
-        ("a.json", '[\n{"turns": []},\n{"lines": []}]', "a.json, line 3: expected turns"),
-        ("a.jsonl", '{"turns": [3]}', "line 1: a turn must be text"),
+        (
+            "a.json",
+            '[\n{"turns": []},\n{"lines": []}]',
+            "a.json, line 3: it is not clear where the text is",
+        ),
+        ("a.jsonl", '{"text": {"a": 1}}', "line 1: a turn must be text"),
         ("a.jsonl", "[" * 100_000, "nested too deeply"),
         ("a.csv", "id,text\n1,Yes\n1,No, never\n", "a.csv, line 3: 3 cells"),
         ("a.csv", 'id,text\n1,"Yes\n1,No\n', "a.csv, line 2: a cell that starts with a quote"),
@@ -199,22 +215,6 @@ def test_other_encoding_must_be_named(tmp_path):
 @pytest.mark.parametrize("text", ["\ufeffé\r\n\r\nb\u2028c\r\n", "é\r\rb\u2028c\r"])
 def test_lines_keep_their_places(text):
     assert list(read_lines(io.BytesIO(text.encode()), "utf-8", "f")) == ["é", "", "b\u2028c"]
-
-
-def test_copies_of_a_conversation_share_a_split_and_an_edit_is_seen(tmp_path):
-    def splits(word):
-        talks = [[f"{word} {number % 100}.", "Yes."] for number in range(200)]
-        write_folder(tmp_path / "data", {"a.txt": FORMATS["plain.txt"](talks).encode()})
-        store = open_store(str(tmp_path / "data"), "utf-8", own.trainable, tmp_path / "cache")
-        return [
-            {each.turns[0] for each in store.read(split, range(store.facts[split]["size"]))}
-            for split in ("train", "dev", "test")
-        ]
-
-    for word in ("Old", "New"):
-        train, dev, test = splits(word)
-        assert (len(train), len(dev), len(test)) == (90, 5, 5)
-        assert train | dev | test == {f"{word} {number}." for number in range(100)}
 
 
 @pytest.mark.parametrize(

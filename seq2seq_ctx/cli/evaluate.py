@@ -7,6 +7,8 @@ from seq2seq_ctx import runtime
 from seq2seq_ctx.config.decoding import check_preset
 from seq2seq_ctx.corpora.prompts import read_prompts
 
+_AS_FOR_TRAINING = ("dev_dialogues", "columns", "speak_as", "manual_dir", "data_dir")
+
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -26,8 +28,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--no_sweep", action="store_true", help="Leave out the slow beam sweep.")
     parser.add_argument("--dialogues", help="As for training; its test split is used.")
-    parser.add_argument("--manual_dir", help="As for training.")
-    parser.add_argument("--data_dir", help="As for training.")
+    parser.add_argument("--test_dialogues", help="Held-out conversations, in place of that split.")
+    for name in _AS_FOR_TRAINING:
+        parser.add_argument(f"--{name}", help="As for training.")
 
 
 def run(flags: argparse.Namespace) -> None:
@@ -36,15 +39,13 @@ def run(flags: argparse.Namespace) -> None:
     runtime.import_tensorflow()
     from seq2seq_ctx.evaluation.report import evaluate
 
+    names = ("dialogues", "test_dialogues", "encoding", *_AS_FOR_TRAINING)
     evaluate(
         [path.strip() for path in flags.model_dir.strip(", ").split(",")],
         flags.output_dir,
         prompts,
         decodings,
         sweep=not flags.no_sweep,
-        dialogues=flags.dialogues,
-        encoding=flags.encoding,
-        manual_dir=flags.manual_dir,
-        data_dir=flags.data_dir,
+        **{name: value for name in names if (value := getattr(flags, name)) is not None},
     )
     print(flags.output_dir / "report.html")

@@ -18,7 +18,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(flags: argparse.Namespace) -> None:
     model_dir = common.required(flags.model_dir)
-    found, bot = inputs.read(flags), api.load(model_dir)
+    found, bot = inputs.read(flags, "tag"), api.load(model_dir)
     if all(len(each.turns) == 1 for each in found):
         tags = bot.tag([each.turns[0] for each in found])
     else:

@@ -70,8 +70,11 @@ OBSOLETE = {
 }
 
 # Starts of keys that mean something to one family of models alone.
-_DIALOGUE_KEYS = "context. copy. steering. classifier. vocab_size subwords source.join_window "
-_DIALOGUE_KEYS += "dialogue act_corpus labels init_from extra_contexts context_model"
+_DIALOGUE_KEYS = (
+    "context. copy. steering. classifier. vocab_size subwords exact_text source.join_window "
+)
+_DIALOGUE_KEYS += "dialogue act_corpus labels dev_dialogues test_dialogues columns speak_as "
+_DIALOGUE_KEYS += "keep_private init_from extra_contexts context_model"
 _PARALLEL_KEYS = "vocab_source vocab_target source.delimiter target.delimiter input_pipeline_ "
 _PARALLEL_KEYS += "hooks metrics buckets keep_checkpoint_max"
 

@@ -49,6 +49,8 @@ def read_layers(
     for path, corpus in (("dialogues", "dialogue_corpus"), ("labels", "act_corpus")):
         if values.get(path) is not None:
             values[corpus] = "own"
+    if values.get("dialogues") is not None:
+        values.setdefault("model_params.exact_text", True)
     return values, typed
 
 

@@ -29,6 +29,9 @@ class ModelConfig:
     subwords: bool = setting(
         False, "Make the reply vocabulary of word pieces; 8,000 is a good vocab_size.", shapes=True
     )
+    exact_text: bool = setting(
+        False, "Tokens keep every capital, space and mark. It is true with your own dialogues."
+    )
     vocab_source: str = setting("", "A file of the sources' tokens, one a line.")
     vocab_target: str = setting("", "The same for the targets.")
     source_delimiter: str | None = setting(
@@ -88,7 +91,9 @@ class ModelConfig:
     copy_window: int = setting(
         0, "Turns whose words may be copied; 0 is no copying.", "copy.window", least=0, shapes=True
     )
-    copy_max_len: int = size(100, "Most tokens of those; the oldest are cut.", "copy.max_seq_len")
+    copy_max_len: int = setting(
+        100, "Most tokens of those; the oldest are cut.", "copy.max_seq_len", least=1
+    )
     copy_units: int = size(128, "Width of their keys.", "copy.num_units")
     steering: bool = setting(
         False, "A reply can be asked to have a given act.", "steering.enabled", shapes=True
@@ -229,6 +234,11 @@ class Config:
     dialogues: str | None = setting(
         None, "Your own conversations: a file, folder or glob. Sets dialogue_corpus to own."
     )
+    dev_dialogues: str | None = setting(None, "The dev split, in place of a share of those.")
+    test_dialogues: str | None = setting(None, "The test split, in the same way.")
+    columns: str = setting("", "Which column or field is what, as prompt=Q,reply=A.")
+    speak_as: str = setting("", "Learn only the turns of this speaker, or of these.")
+    keep_private: bool = setting(False, "Learn even rare email addresses and long numbers.")
     labels: str | None = setting(None, "Your own table of text and label. Sets act_corpus to own.")
     encoding: str = setting("utf-8", "The encoding of your own files.")
     init_from: str | None = setting(None, "A model folder to fine-tune.")
@@ -288,6 +298,12 @@ class Config:
     )
 
     def __post_init__(self) -> None:
+        if self.dialogue_corpus != "own" and (
+            self.speak_as or self.dev_dialogues or self.test_dialogues
+        ):
+            raise ConfigError(
+                "--speak_as, --dev_dialogues and --test_dialogues go with --dialogues."
+            )
         if self.tpu not in (None, "local"):
             raise ConfigError(
                 f"tpu is {self.tpu!r}, but only this machine's own TPU can be used. Run the "

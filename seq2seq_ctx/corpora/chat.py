@@ -38,7 +38,7 @@ _TOPICAL_TURNS = 6  # later ones mostly recite the articles that the speakers we
 _SPOKEN = re.compile(r"User [12]: *([^][()*<>]+)")  # with no placeholder or stage direction
 _HELD_OUT = {0: "dev", 1: "test"}  # of each fifty
 
-Talk = tuple[str, list[str]]  # what decides its split, and its turns
+Talk = tuple[str, list[str], list[str]]  # what decides its split, its turns and any speakers
 
 
 def read_chat(paths: Mapping[str, Path]) -> Iterator[Dialogue]:
@@ -54,31 +54,31 @@ def read_chat(paths: Mapping[str, Path]) -> Iterator[Dialogue]:
             raise DataError(
                 f"{paths[name]} is damaged ({error!r:.80}). Download it again from {FILES[name]}"
             ) from error
-        for key, turns in talks:
+        for key, turns, speakers in talks:
             lot = int.from_bytes(hashlib.sha256(key.encode()).digest()[:4]) % 50
             for spoken, run in itertools.groupby(turns, key=bool):
                 if spoken:
-                    yield Dialogue(_HELD_OUT.get(lot, "train"), list(run), [])
+                    yield Dialogue(_HELD_OUT.get(lot, "train"), list(run), [], speakers)
 
 
 def _topical(text: str) -> Iterator[Talk]:
     for key, talk in json.loads(text).items():
         turns = [_tidy(turn["message"]) for turn in talk["content"][:_TOPICAL_TURNS]]
         turns = ["" if "turker" in turn.lower() else turn for turn in turns]
-        yield key, with_recall(turns) if all(turns) else turns
+        yield key, *(with_recall(turns) if all(turns) else (turns, []))
 
 
 def _persona(text: str) -> Iterator[Talk]:
     for row in csv.DictReader(io.StringIO(text), strict=True):
         lines = filter(None, map(str.strip, row["Best Generated Conversation"].splitlines()))
         turns = [_tidy(found[1]) if found else "" for found in map(_SPOKEN.fullmatch, lines)]
-        yield row["user 1 personas"], turns
+        yield row["user 1 personas"], turns, []
 
 
 def _commonsense(text: str) -> Iterator[Talk]:
     """Several conversations were written for each situation, and they share a split."""
     for talk in json.loads(text).values():
-        yield talk["context"], with_recall(list(filter(None, map(_tidy, talk["turns"]))))
+        yield talk["context"], *with_recall(list(filter(None, map(_tidy, talk["turns"]))))
 
 
 def _tidy(turn: str) -> str:

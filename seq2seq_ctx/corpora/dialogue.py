@@ -45,6 +45,7 @@ class Dialogue(NamedTuple):
     turns: list[str]  # raw text, never blank
     acts: list[str]  # a label for each turn, or none at all
     named_speakers: Sequence[str] = ()  # one for each turn, or none if two people take turns
+    learned: Sequence[bool] = ()  # whether each turn is on the side that is learned; none is all
 
     @property
     def speakers(self) -> list[str]:
@@ -58,8 +59,15 @@ class Found(NamedTuple):
     turns: list[str]
     labels: Sequence[str] = ()
     speakers: Sequence[str] = ()
-    answered: bool = False  # the file marks the last turn as the reply to the rest
+    learned: Sequence[bool] = ()  # as a `Dialogue`'s
+    answers: Sequence[int] = ()  # the turns that the file gives as replies to its prompts
+    family: str = ""  # is shared by the parts of what the file holds as one conversation
 
     @property
     def unanswered(self) -> list[str]:
-        return self.turns[:-1] if self.answered else self.turns
+        return self.turns[: self.answers[-1]] if self.answers else self.turns
+
+    @property
+    def asked(self) -> list[list[str]]:
+        """What leads up to each reply that the file gives, or else the whole conversation."""
+        return [self.turns[:answer] for answer in self.answers] or [self.turns]

@@ -6,10 +6,11 @@ from pathlib import Path
 from seq2seq_ctx.corpora import own, sources
 from seq2seq_ctx.corpora.dialogue import Found, speakers_of
 from seq2seq_ctx.corpora.lines import paragraphs
+from seq2seq_ctx.corpora.messages import ReadOptions
 from seq2seq_ctx.errors import DataError
 
 
-def read_prompts(path: Path, encoding: str = "utf-8") -> list[list[str]]:
+def read_prompts(path: Path, encoding: str = "utf-8", columns: str = "") -> list[list[str]]:
     """Reads a file, or each file of a known format in a folder. Returns conversations' prompts.
 
     Plain text has a prompt on each line and a blank line between conversations. Of a table, JSON
@@ -21,7 +22,7 @@ def read_prompts(path: Path, encoding: str = "utf-8") -> list[list[str]]:
     conversations: list[list[str]] = []
     for file in files:
         if own.is_structured(file.name):
-            found = own.read_and_report(str(file), encoding)
+            found = own.read_and_report(str(file), ReadOptions(encoding, columns, purpose="reply"))
             conversations += filter(None, map(_first_speakers, found))
             continue
         with sources.opened(str(file)) as opened:
@@ -42,7 +43,7 @@ def _is_known(name: str) -> bool:
 def _first_speakers(found: Found) -> list[str]:
     speakers = speakers_of(found.turns, found.speakers)
     spoken = zip(found.unanswered, speakers, strict=False)
-    return [turn for turn, speaker in spoken if turn and speaker == speakers[0]]
+    return [own.one_line(turn) for turn, speaker in spoken if turn and speaker == speakers[0]]
 
 
 def _from_log(lines: list[str]) -> list[list[str]]:

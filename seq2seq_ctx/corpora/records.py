@@ -1,161 +1,227 @@
-"""Conversations in JSON and JSON Lines: turns, messages, ShareGPT's and ConvoKit's."""
+"""From records to messages: the rows of a table, and the values of JSON, YAML or Parquet."""
 
-import json
+import itertools
 import re
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
+from seq2seq_ctx.corpora import apps, columns, sides
+from seq2seq_ctx.corpora.apps import Record
+from seq2seq_ctx.corpora.assembler import assemble
 from seq2seq_ctx.corpora.dialogue import Found
+from seq2seq_ctx.corpora.messages import LOG, Message, ReadOptions
 from seq2seq_ctx.corpora.sources import Dropped
+from seq2seq_ctx.corpora.times import number
 from seq2seq_ctx.errors import DataError
 
-MAX_DOCUMENT = 1 << 30  # characters in a .json file, which is read whole
+MAX_PAIRS = 100_000  # that one record's lists of questions and answers may make
 
-_LISTS = ("turns", "messages", "conversations")
-_TEXT_KEYS = ("content", "value", "text")
-_NOT_SPOKEN = ("system", "developer", "tool", "function", "function_call", "observation")
-_SPACE, _SEPARATOR = re.compile(r"\s*"), re.compile(r"\s*,?\s*")
-_DECODER = json.JSONDecoder()
+_ALTERNATIVES = ("patterns", "questions", "responses", "answers")  # and not turns, if listed
+_TOOL_CALLS = {"tool_calls", "function_call"}
+_FLAGS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 
-
-class _Utterance(NamedTuple):
-    place: str
-    text: str
-    conversation: str
-    parent: str | None
-
-
-def read_json_lines(lines: Iterable[str], name: str, dropped: Dropped) -> Iterator[Found]:
-    values = (pair for n, line in enumerate(lines, start=1) for pair in _values(line, name, n))
-    return _conversations(values, dropped)
-
-
-def read_json(lines: Iterable[str], name: str, dropped: Dropped) -> Iterator[Found]:
-    """The file holds a list of conversations, or one, or one after another."""
-    kept, size = [], 0
-    for line in lines:
-        kept.append(line)
-        if (size := size + len(line)) > MAX_DOCUMENT:
-            raise DataError(f"{name} is over {MAX_DOCUMENT:,} characters. Save it as JSON Lines.")
-    text = "\n".join(kept)
-    # A list of messages is one conversation, not many.
-    listed = re.match(r'\s*\[(?=\s*[{\[\]])(?!\s*\{\s*"(?:role|content|from|value)")', text)
-    return _conversations(_values(text, name, 1, listed.end() if listed else 0), dropped)
+Row = tuple[Sequence[str], Sequence[Any]]  # names and values
 
 
 def read_messages(value: Any) -> Found:
     """One conversation from Python: a message, a list of them, or a record as a file holds it."""
-    place, dropped = "The conversation", Dropped()
-    if isinstance(value, dict) and set(_keyed(value)) & set(_TEXT_KEYS):
-        value = [value]
-    (found,) = _conversations([(place, value)], dropped)
-    return found
+    place, options = "The conversation", ReadOptions(purpose="tag")
+    messages = list(Records(options).read([(place, value)]))
+    if len({message.conversation for message in messages}) > 1:
+        raise DataError(f"{place} holds several conversations.")
+    # Only a bot that is called SYSTEM among other names can be told from a system prompt here.
+    messages = [each for each in messages if each.speaker != "system"]
+    return next(assemble(messages, options, Dropped()), Found(place, []))
 
 
-def _values(text: str, name: str, first_line: int, start: int = 0) -> Iterator[tuple[str, Any]]:
-    """Yields the place and value of each item; from `start` on they are inside a list."""
-    line, counted, inside = first_line, 0, start > 0
-    while True:
-        start = (_SEPARATOR if inside else _SPACE).match(text, start).end()  # type: ignore[union-attr]
-        if inside and text.startswith("]", start):
-            start, inside = start + 1, False
-            continue
-        if start == len(text) and not inside:
+class Records:
+    """Reads the records of one file."""
+
+    def __init__(self, options: ReadOptions, table: bool = False) -> None:
+        self._options, self._runs = options, itertools.count()
+        self._rows_are_a_chat = options.purpose == "train" or not table
+        self._unseen = {role: name for role, name in columns.named(options.columns).items() if name}
+
+    def read(self, values: Iterable[tuple[str, Any]]) -> Iterator[Message]:
+        place = ""
+        for place, value in values:
+            try:
+                yield from self._value(place, value, None, "")
+            except DataError as error:
+                raise type(error)(f"{place}: {error}") from None
+            except RecursionError:
+                raise DataError(f"{place}: it is nested too deeply.") from None
+        for role, name in self._unseen.items() if place else ():
+            raise DataError(f"{place}: --columns has {role}={name}, but nothing is called so.")
+
+    def _value(self, place: str, value: Any, run: int | None, family: str) -> Iterator[Message]:
+        """`run` is the conversation whose list this value is in, if it is in one."""
+        if isinstance(value, list):
+            run = next(self._runs)
+            for item in value:
+                yield from self._value(place, item, run, family)
+        elif isinstance(value, dict | tuple):
+            yield from self._record(place, value, run, family)
+        elif run is None:
+            raise columns.UnclearColumns(f"expected a conversation, but found {value!r:.60}.")
+        else:
+            yield Message(place, run, _text(value), family=family)
+
+    def _record(
+        self, place: str, record: Record | Row, run: int | None, family: str
+    ) -> Iterator[Message]:
+        if isinstance(record, dict) and (form := apps.common_form(record)):
+            yield _of_app(place, form, run)
             return
-        line, counted = line + text.count("\n", counted, start), start
-        try:
-            value, start = _DECODER.raw_decode(text, start)
-        except json.JSONDecodeError as error:
-            line = first_line + error.lineno - 1
-            raise DataError(f"{name}, line {line}: invalid JSON: {error.msg}.") from error
-        except RecursionError:
-            raise DataError(f"{name}, line {line}: the JSON is nested too deeply.") from None
-        except ValueError as error:
-            raise DataError(f"{name}, line {line}: invalid JSON: {error}") from error
-        yield f"{name}, line {line}", value
+        if isinstance(record, dict):
+            if any(map(record.get, _TOOL_CALLS)) and not record.get("content"):
+                yield Message(place, LOG if run is None else run, "", notice="tool calls")
+                return
+            record = tuple(map(str, record)), list(record.values())
+        names, values = record
+        lists = tuple(name for name, x in zip(names, values, strict=True) if isinstance(x, list))
+        labelled = self._options.purpose == "label"
+        roles = columns.roles(tuple(names), lists, self._options.columns, labelled)
+        fields = {role: values[at] for role, at in roles.items()}
+        for role, name in list(self._unseen.items()):
+            if role in roles and columns.key(names[roles[role]]) == columns.key(name):
+                del self._unseen[role]
 
+        named = _plain(fields.get("conversation"))
+        if "turns" in fields:
+            if not isinstance(fields["turns"], list):
+                raise DataError(f"expected a list of turns, but found {fields['turns']!r:.60}.")
+            yield from self._value(place, fields["turns"], None, named)
+            return
+        keyed = dict(zip(map(columns.key, names), values, strict=True))
+        if run is None and "conversation" in fields and not named:
+            raise DataError("the conversation id is blank.")
+        conversation = self._conversation(fields, keyed) if run is None else run
+        message = _message(place, conversation, fields)
+        message = message._replace(family=family if run is not None else named)
+        if "reply" not in fields:
+            yield _spoken(message, fields)
+            return
+        listed = {role: columns.key(names[roles[role]]) for role in ("prompt", "reply")}
+        for nth, (prompt, reply) in enumerate(_pairs(fields, listed)):
+            earlier = [fields.get("history") if isinstance(fields.get("history"), list) else []]
+            if listed["prompt"] == "context":  # context/0 comes just before it
+                older = (keyed.get(f"context{n}") for n in reversed(range(len(keyed))))
+                earlier += filter(None, older)
+            if nth or (isinstance(conversation, str) and any([*earlier, isinstance(prompt, list)])):
+                message = message._replace(conversation=next(self._runs))  # it is whole in itself
+            yield from self._exchange(message, [*earlier, prompt], reply)
 
-def _conversations(values: Iterable[tuple[str, Any]], dropped: Dropped) -> Iterator[Found]:
-    utterances: dict[str, _Utterance] = {}
-    for place, value in values:
-        record = _keyed(value) if isinstance(value, dict) else {"turns": value}
-        lists = [key for key in _LISTS if record.get(key) is not None]
-        if len(lists) > 1:
-            raise DataError(f"{place}: both {lists[0]} and {lists[1]} could be the conversation.")
-        if lists:
-            yield _conversation(record[lists[0]], place, dropped)
-        elif "prompt" in record and (names := {"reply", "response", "completion"} & set(record)):
-            turns = [_text(record[name], place, dropped) for name in ("prompt", min(names))]
-            yield Found(place, turns, answered=True)
-        elif (
-            "text" in record
-            and (thread := record.get("conversation_id", record.get("root"))) is not None
-        ):
-            if (key := str(record.get("id", (place, len(utterances))))) in utterances:
-                raise DataError(f"{place}: the utterance id {key} is used twice.")
-            parent = record.get("reply_to")
-            text = _text(record["text"], place, dropped)
-            utterances[key] = _Utterance(
-                place, text, str(thread), None if parent is None else str(parent)
+    def _conversation(self, fields: Record, keyed: Record) -> int | str:
+        if "conversation" in fields:
+            return _plain(fields["conversation"])
+        if "reply" in fields:
+            numbered = "position" in fields and _plain(fields.get("id"))
+            return numbered or next(self._runs)
+        if "reply_to" in fields:
+            return LOG
+        chat = self._rows_are_a_chat and fields.keys() & {"speaker", "inbound", "learn"}
+        if chat and keyed.keys() & columns.SCENE:
+            return "\n".join(_plain(keyed.get(part)) for part in columns.SCENE)
+        return LOG if chat else _plain(fields.get("id")) or next(self._runs)
+
+    def _exchange(self, like: Message, before: list[Any], reply: Any) -> Iterator[Message]:
+        """The turns `before` a reply take turns backwards from it, and are only its context."""
+        like = like._replace(id="", reply_to=None)
+        asked, answered = (
+            [
+                like._replace(
+                    text=x.text, speaker=x.speaker, notice=x.notice, weightless=x.weightless
+                )
+                for x in self._value(like.place, value, None, "")
+            ]
+            for value in (before, [reply])
+        )
+        for back, turn in zip(range(len(asked), 0, -1), asked, strict=True):
+            speaker = turn.speaker or (sides.ASKER if back % 2 else sides.BOT)
+            yield turn._replace(speaker=speaker, learn=False)
+        for turn in answered:
+            speaker = turn.speaker or sides.BOT
+            yield turn._replace(
+                speaker=speaker, answer=True, weightless=like.weightless or turn.weightless
             )
-        else:
-            raise DataError(
-                f"{place}: expected turns, messages, conversations or a ConvoKit utterance, "
-                f"but the keys are {', '.join(record):.100}."
-            )
-    yield from _threads(utterances)
 
 
-def _keyed(record: dict[str, Any]) -> dict[str, Any]:
-    return {key.strip().lower().replace("-", "_"): value for key, value in record.items()}
+def _pairs(fields: Record, names: dict[str, str]) -> Iterator[tuple[Any, Any]]:
+    """Each wording of a prompt with each of its replies."""
+    prompts, replies = (
+        fields[role]
+        if names[role] in _ALTERNATIVES and isinstance(fields[role], list)
+        else [fields[role]]
+        for role in ("prompt", "reply")
+    )
+    if len(prompts) * len(replies) > MAX_PAIRS:
+        raise DataError(f"its questions and answers make over {MAX_PAIRS:,} pairs, the limit.")
+    if more := _text(fields.get("input")):
+        prompts = [f"{_text(prompt)} {more}" for prompt in prompts]
+    return itertools.product(prompts, replies)
 
 
-def _conversation(items: Any, place: str, dropped: Dropped) -> Found:
-    if not isinstance(items, list):
-        raise DataError(f"{place}: expected a list of turns, but found {items!r:.60}.")
-    turns, speakers = [], []
-    for item in items:
-        message = _keyed(item) if isinstance(item, dict) else {"content": item}
-        role = str(message.get("role", message.get("from", message.get("speaker", "")))).lower()
-        keys = [key for key in _TEXT_KEYS if key in message]
-        if role in _NOT_SPOKEN or (message.get("tool_calls") and not message.get("content")):
-            dropped.add("system and tool messages", place)
-        elif not keys:
-            raise DataError(f"{place}: a message has no content, value or text.")
-        else:
-            turns.append(_text(message[keys[0]], place, dropped))
-            speakers.append(role)
-    return Found(place, turns, speakers=speakers if all(speakers) else [])
+def _message(place: str, conversation: int | str, fields: Record) -> Message:
+    """All but who says what."""
+    date, time = _plain(fields.get("date")), _plain(fields.get("time"))
+    return Message(
+        place,
+        conversation,
+        "",
+        position=number(_plain(fields.get("position"))),
+        time=f"{date} {time}" if date and re.match(r"\d\d?:", time) else time or date,
+        id=_plain(fields.get("id")),
+        reply_to=_plain(fields["reply_to"]) if "reply_to" in fields else None,
+        weightless=number(_plain(fields.get("weight"))) == 0,
+        label=_plain(fields.get("label")),
+    )
 
 
-def _text(value: Any, place: str, dropped: Dropped) -> str:
-    if isinstance(value, list) and all(isinstance(part, dict) for part in value):
-        for part in value:
-            if "text" not in part:
-                dropped.add("parts of messages that are not text", place)
-        value = " ".join(str(part["text"]) for part in value if "text" in part)
-    if not isinstance(value, str | None):
-        raise DataError(f"{place}: a turn must be text, but one is {value!r:.60}.")
-    if value and re.search("[\ud800-\udfff\0]", value):
-        raise DataError(f"{place}: a turn holds a zero byte or half of a surrogate pair.")
-    return value or ""
+def _spoken(message: Message, fields: Record) -> Message:
+    inbound, learn = (_FLAGS.get(_plain(fields.get(x)).lower()) for x in ("inbound", "learn"))
+    learn = learn if inbound is None else not inbound
+    speaker, text = _name(fields.get("speaker")), _text(fields["text"])
+    if "speaker" not in fields and inbound is not None:
+        speaker = sides.ASKER if inbound else sides.BOT
+    notice = apps.NOTICES if not text and isinstance(fields["text"], list) else ""
+    return message._replace(text=text, speaker=speaker, learn=learn, notice=notice)
 
 
-def _threads(utterances: dict[str, _Utterance]) -> Iterator[Found]:
-    """Follows who replied to what. A second reply to one utterance starts a conversation there."""
-    threaded = {each.conversation for each in utterances.values() if each.parent}
-    replies: dict[str | None, list[str]] = {}
-    latest: dict[str, str] = {}
-    for key, each in utterances.items():
-        parent = each.parent if each.conversation in threaded else latest.get(each.conversation)
-        replies.setdefault(parent if parent in utterances else None, []).append(key)
-        latest[each.conversation] = key
-    pending = [[key] for key in reversed(replies.pop(None, []))]
-    while pending:
-        chain = pending.pop()
-        while following := replies.pop(chain[-1], None):
-            pending += [[chain[-1], other] for other in following[1:]]
-            chain.append(following[0])
-        yield Found(utterances[chain[0]].place, [utterances[key].text for key in chain])
-    for keys in replies.values():
-        raise DataError(f"{utterances[keys[0]].place}: utterances reply to each other in a circle.")
+def _of_app(place: str, form: Record, run: int | None) -> Message:
+    """A chat, in which a message may quote an earlier one, or a thread leave the rest."""
+    text = _text(form["text"])
+    return Message(
+        place,
+        _plain(form.get("thread")) or (LOG if run is None else run),
+        text,
+        _name(form["speaker"]),
+        time=_plain(form["time"]),
+        id=_plain(form.get("id")),
+        reply_to=_plain(form.get("quoted")) or None,
+        notice="" if text else apps.NOTICES,
+    )
+
+
+def _plain(value: Any) -> str:
+    """A spreadsheet writes 2 as 2.0 in a column that has blanks."""
+    return "" if value is None else re.sub(r"^(\d+)\.0$", r"\1", str(value).strip())
+
+
+def _name(value: Any) -> str:
+    if isinstance(value, dict):
+        value = next(filter(None, map(value.get, ("role", "name", "username", "id"))), "")
+    return _plain(value)
+
+
+def _text(value: Any) -> str:
+    """A message may be in parts, of which some are pictures or tool calls."""
+    if isinstance(value, list):
+        parts = (part.get("text") if isinstance(part, dict) else part for part in value)
+        return " ".join(filter(None, map(_text, parts)))
+    if not isinstance(value, str | int | float | None):
+        raise DataError(f"a turn must be text, but one is {value!r:.60}.")
+    text = "" if value is None else str(value).strip()
+    if re.search("[\ud800-\udfff\0]", text):
+        raise DataError("a turn holds a zero byte or half of a surrogate pair.")
+    return text

@@ -93,7 +93,7 @@ def _open(path: Path) -> IO[bytes]:
 def _members(archive: zipfile.ZipFile) -> Iterator[Source]:
     members = sorted(archive.infolist(), key=lambda member: member.filename)
     unpacked = sum(member.file_size for member in members)
-    _check_expansion(str(archive.filename), Path(str(archive.filename)).stat().st_size, unpacked)
+    check_expansion(str(archive.filename), Path(str(archive.filename)).stat().st_size, unpacked)
     for member in members:
         name = f"{archive.filename}/{member.filename}"
         if member.flag_bits & 1:
@@ -116,7 +116,7 @@ def _unpacking(name: str) -> Iterator[None]:
         raise DataError(f"{name} cannot be unpacked: {error}.") from error
 
 
-def _check_expansion(name: str, stored: int, unpacked: int) -> None:
+def check_expansion(name: str, stored: int, unpacked: int) -> None:
     if unpacked > max(_ALWAYS_ALLOWED, MAX_EXPANSION * stored):
         raise DataError(
             f"{name} expands to over {MAX_EXPANSION} times its size, which is the limit. "
@@ -134,5 +134,5 @@ class _Gunzipped(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        _check_expansion(self._name, self._stored.tell(), self._file.tell())
+        check_expansion(self._name, self._stored.tell(), self._file.tell())
         return self._file.readinto(buffer)

@@ -2,56 +2,82 @@
 
 import contextlib
 import hashlib
+import itertools
 import json
 import os
-import re
 import sqlite3
 import tempfile
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from seq2seq_ctx.corpora import own, sources
-from seq2seq_ctx.corpora.dialogue import Dialogue, Found
+from seq2seq_ctx.corpora import own, private, sources, splits
+from seq2seq_ctx.corpora.dialogue import SPLITS, Dialogue, Found
+from seq2seq_ctx.corpora.messages import ReadOptions
 from seq2seq_ctx.corpora.sources import Dropped
 from seq2seq_ctx.errors import DataError
 
-HELD_OUT_SHARE, MOST_HELD_OUT = 0.05, 4000  # conversations, for each of dev and test
-
-Cleaner = Callable[[Found, Dropped], Iterator[Found]]
-
-_SPACING_AND_QUOTES = re.compile(r"[\s'\"‘’“”]+")
+_STAND_IN_TURNS = 1000  # of the train split, which are evaluated where there is no dev split
+_LISTED_SPEAKERS = 12
+_LEAKED = "split = 'train' AND family IN (SELECT family FROM found WHERE split != 'train')"
+_SILENT = "split != '' AND NOT replies"
 
 
 class Store:
-    """`facts` holds each split's size and turns, a hash of the contents, and what was dropped."""
+    """`facts` has each split's counts, a hash of the contents, who speaks and what was dropped."""
 
     def __init__(self, path: Path) -> None:
         # The open connection keeps reading this file even if another run replaces it.
         self._database = sqlite3.connect(path, check_same_thread=False)
         self._lock = threading.Lock()  # threads that share a connection share its statements
         self.facts = json.loads(self._database.execute("SELECT facts FROM facts").fetchone()[0])
+        self._public = set(self.facts.get("public", ()))
 
-    def read(self, split: str, numbers: Iterable[int]) -> list[Dialogue]:
-        query = f"SELECT body FROM {split} JOIN found ON found.rowid = id WHERE {split}.rowid = ?"
+    def read(self, split: str, numbers: Iterable[int], draw: int | None = None) -> list[Dialogue]:
+        """With a `draw`, private values give way to look-alikes, which differ for each draw."""
+        query = (
+            f"SELECT id, body FROM {split} JOIN found ON found.rowid = id WHERE {split}.rowid = ?"
+        )
         with self._lock:
-            rows = [self._database.execute(query, [int(n) + 1]).fetchone()[0] for n in numbers]
-        return [Dialogue(split, *json.loads(row)) for row in rows]
+            rows = [self._database.execute(query, [int(n) + 1]).fetchone() for n in numbers]
+        dialogues = []
+        for number, body in rows:
+            turns, *rest = json.loads(body)
+            if draw is not None and self.facts.get("private"):
+                turns = private.disguised(turns, self._public, f"{number} {draw}")
+            dialogues.append(Dialogue(split, turns, *rest))
+        return dialogues
 
 
-def open_store(pattern: str, encoding: str, clean: Cleaner, cache_dir: Path) -> Store:
-    """Conversations, with some held out for the dev and test splits."""
+def open_store(patterns: Mapping[str, str], options: ReadOptions, cache_dir: Path) -> Store:
+    """`patterns` names the files of some splits. The others are held out of the train split's."""
+    labelled = options.purpose == "label"
+    clean = own.labelled if labelled else own.trainable
 
     def fill(database: sqlite3.Connection) -> dict[str, Any]:
-        dropped = Dropped()
-        found = own.read_conversations(pattern, encoding, dropped)
-        hashed = ((_words_hash(each), each) for each in found)
-        contents = _insert(database, ((n, p) for n, each in hashed for p in clean(each, dropped)))
-        splits = _divide(database, _bounds(database, pattern, dropped))
-        return splits | {"contents": contents, "dropped": dropped.report()}
+        dropped, writer = Dropped(), _Writer(database)
+        for split, pattern in patterns.items():
+            for found in own.read_conversations(pattern, options, dropped):
+                for part in clean(found, dropped):
+                    writer.add(part, split, splits.words_hash(found.turns))
+                    writer.relate(part, found.family)
+        _require_speakers(options.speak_as, writer.speakers)
+        splits.find_families(database)
+        _leave_out(database, dropped, "training conversations that are also held out", _LEAKED)
+        splits.hold_out(database, [x for x in SPLITS if x not in {"train", *patterns}], labelled)
+        _leave_out(database, dropped, "conversations with no reply on the learned side", _SILENT)
+        facts = _divide(database) | writer.facts() | _private_facts(database)
+        for split, pattern in patterns.items():
+            if not facts[split]["size"] or (labelled and not facts["dev"]["size"]):
+                raise DataError(_shortage(pattern, options, dropped))
+        held_out = facts["dev"]["size"] > 0
+        if not held_out:
+            facts["dev"] = _stand_in_for_dev(database)
+        return facts | {"dropped": dropped.report(), "dev_is_held_out": held_out}
 
-    return _cached([pattern], f"{encoding} {clean.__name__}", fill, cache_dir)
+    return _cached(list(patterns.values()), f"{options} {list(patterns)}", fill, cache_dir)
 
 
 def open_pairs(
@@ -60,11 +86,13 @@ def open_pairs(
     """The `pairs` in those files, all in the train split. `reading` says how they are read."""
 
     def fill(database: sqlite3.Connection) -> dict[str, Any]:
-        contents = _insert(database, ((0, Found("", list(pair))) for pair in pairs))
-        facts = _divide(database, {"train": (0, 1)})
+        writer = _Writer(database)
+        for pair in pairs:
+            writer.add(Found("", list(pair)), "train", 0)
+        facts = _divide(database) | writer.facts()
         if not facts["train"]["size"]:
             raise DataError(f"{patterns[0]} is empty.")
-        return facts | {"contents": contents}
+        return facts
 
     return _cached(patterns, reading, fill, cache_dir)
 
@@ -97,56 +125,99 @@ def _cached(
     return Store(path)
 
 
-def _words_hash(found: Found) -> int:
-    """A conversation's split follows from its words alone, so copies of it share one."""
-    words = _SPACING_AND_QUOTES.sub("", "\0".join(found.turns)).lower().encode()
-    return int.from_bytes(hashlib.sha256(words).digest()[:7])
-
-
-def _insert(database: sqlite3.Connection, hashed: Iterable[tuple[int, Found]]) -> str:
-    """Returns a hash of the contents."""
-    contents = hashlib.sha256()
-
-    def rows() -> Iterator[tuple[int, int, str]]:
-        for words_hash, found in hashed:
-            body = json.dumps([found.turns, found.labels, found.speakers], ensure_ascii=False)
-            contents.update(body.encode())
-            yield words_hash, len(found.turns), body
-
-    database.execute("PRAGMA journal_mode = OFF")
-    database.execute("CREATE TABLE found (words_hash, turns, body)")
-    database.executemany("INSERT INTO found VALUES (?, ?, ?)", rows())
-    return contents.hexdigest()
-
-
-def _bounds(
-    database: sqlite3.Connection, pattern: str, dropped: Dropped
-) -> dict[str, tuple[int, int]]:
-    """Each split's range of hashes."""
-    (count,) = database.execute("SELECT COUNT(DISTINCT words_hash) FROM found").fetchone()
-    if count < 2:
-        raise DataError(
-            f"{pattern} has {count} usable conversations, but training and its dev split need at "
-            "least two different ones. In plain text a blank line separates them, and in a table "
-            "a conversation_id." + "".join(f" Left out: {line}." for line in dropped.report())
+class _Writer:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database, self._contents, self._last = database, hashlib.sha256(), 0
+        self.speakers, self._learned = Counter[str](), Counter[str]()  # turns, by name
+        self._sided = False
+        database.executescript(
+            "PRAGMA journal_mode = OFF;"
+            "CREATE TABLE found (words_hash, family, split, turns, replies, place, body);"
+            "CREATE TEMP TABLE ties (id, hash, offered, sought);"
+            "CREATE TEMP TABLE private (id, value);"
         )
-    held_out = min(int(count * HELD_OUT_SHARE), MOST_HELD_OUT)
-    lowest = database.execute(
-        "SELECT DISTINCT words_hash FROM found ORDER BY words_hash LIMIT ?", [2 * held_out + 2]
+
+    def add(self, found: Found, split: str, words_hash: int) -> None:
+        learned = () if all(found.learned) else found.learned
+        self._sided |= bool(learned)
+        fields = [found.turns, found.labels, found.speakers if found.labels else ()]
+        self._contents.update(json.dumps(fields, ensure_ascii=False).encode())
+        body = json.dumps([*fields, learned], ensure_ascii=False)
+        replies = len(found.labels) or (sum(learned[1:]) if learned else len(found.turns) - 1)
+        row = words_hash, split, len(found.turns), replies, found.place, body
+        self._database.execute("INSERT INTO found VALUES (?, 0, ?, ?, ?, ?, ?)", row)
+        self._last += 1
+        self.speakers.update(found.speakers)
+        self._learned.update(itertools.compress(found.speakers[1:], found.learned[1:]))
+
+    def relate(self, found: Found, family: str) -> None:
+        """Notes what the conversation just added may have in common with others."""
+        ties = ((self._last, *tie) for tie in splits.ties(found, family))
+        self._database.executemany("INSERT INTO ties VALUES (?, ?, ?, ?)", ties)
+        values = ((self._last, value) for value in private.values(found.turns))
+        self._database.executemany("INSERT INTO private VALUES (?, ?)", values)
+
+    def facts(self) -> dict[str, Any]:
+        listed = self.speakers.most_common(_LISTED_SPEAKERS)
+        return {
+            "contents": self._contents.hexdigest(),
+            "speakers": [(name, turns, self._learned[name]) for name, turns in listed],
+            "sided": self._sided,
+            "speaker_count": len(self.speakers),
+        }
+
+
+def _leave_out(database: sqlite3.Connection, dropped: Dropped, reason: str, where: str) -> None:
+    query = f"UPDATE found SET split = '' WHERE {where} RETURNING place"
+    for (place,) in database.execute(query):
+        dropped.add(reason, place)
+
+
+def _private_facts(database: sqlite3.Connection) -> dict[str, Any]:
+    counts = database.execute(
+        "SELECT value, COUNT(DISTINCT family) FROM private JOIN found ON found.rowid = id "
+        "GROUP BY value"
+    ).fetchall()
+    public = [value for value, count in counts if count >= private.PUBLIC_FROM]
+    return {"public": public, "private": len(counts) - len(public)}
+
+
+def _divide(database: sqlite3.Connection) -> dict[str, Any]:
+    return {split: _make_split(database, split, f"split = '{split}'") for split in SPLITS}
+
+
+def _stand_in_for_dev(database: sqlite3.Connection) -> dict[str, int]:
+    database.execute("DROP TABLE dev")
+    return _make_split(
+        database,
+        "dev",
+        "rowid IN (SELECT id FROM (SELECT rowid AS id, SUM(turns) OVER "
+        "(ORDER BY words_hash, rowid) - turns AS before FROM found WHERE split = 'train') "
+        f"WHERE before < {_STAND_IN_TURNS})",
     )
-    hashes = [each for (each,) in lowest]
-    test, train = hashes[max(1, held_out)], hashes[max(1, 2 * held_out)]
-    return {"dev": (0, test), "test": (test, train), "train": (train, 1 << 56)}
 
 
-def _divide(database: sqlite3.Connection, bounds: Mapping[str, tuple[int, int]]) -> dict[str, Any]:
-    facts = {}
-    for split in bounds:
-        database.execute(
-            f"CREATE TABLE {split} AS SELECT rowid AS id, turns FROM found "
-            "WHERE words_hash >= ? AND words_hash < ? ORDER BY rowid",
-            bounds[split],
-        )
-        size, turns = database.execute(f"SELECT COUNT(*), TOTAL(turns) FROM {split}").fetchone()
-        facts[split] = {"size": size, "turns": int(turns)}
-    return facts
+def _make_split(database: sqlite3.Connection, split: str, where: str) -> dict[str, int]:
+    database.execute(
+        f"CREATE TABLE {split} AS SELECT rowid AS id, turns, replies FROM found WHERE {where} "
+        "ORDER BY rowid"
+    )
+    counts = database.execute(f"SELECT COUNT(*), TOTAL(turns), TOTAL(replies) FROM {split}")
+    return dict(zip(("size", "turns", "replies"), map(int, counts.fetchone()), strict=True))
+
+
+def _require_speakers(speak_as: str, speakers: Counter[str]) -> None:
+    known = {name.casefold() for name in speakers}
+    if speak_as.strip().casefold() in known:
+        return
+    for name in filter(None, map(str.strip, speak_as.split(","))):
+        if name.casefold() not in known:
+            listed = ", ".join(name for name, _ in speakers.most_common(_LISTED_SPEAKERS))
+            raise DataError(f"--speak_as is {name}, but the speakers are {listed}.")
+
+
+def _shortage(pattern: str, options: ReadOptions, dropped: Dropped) -> str:
+    needed = "needs a conversation with a reply on the side that is learned"
+    if options.purpose == "label":
+        needed = "needs text and label columns, and two different rows or conversations"
+    return f"{pattern} {needed}." + "".join(f" Left out: {line}." for line in dropped.report())

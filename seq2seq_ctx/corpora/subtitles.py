@@ -1,16 +1,20 @@
-"""Subtitles: SubRip files, and OPUS OpenSubtitles XML (Lison and Tiedemann 2016)."""
+"""Subtitles: SubRip and WebVTT files, and OPUS OpenSubtitles XML (Lison and Tiedemann 2016)."""
 
 import html
+import math
 import re
 from collections.abc import Iterable, Iterator
 from typing import IO, NamedTuple
 from xml.etree import ElementTree
 
-from seq2seq_ctx.corpora.dialogue import Found
-from seq2seq_ctx.corpora.sources import Dropped
+import webvtt
+
+from seq2seq_ctx.corpora.messages import LOG, Message
+from seq2seq_ctx.corpora.plain import named, with_speakers
 from seq2seq_ctx.errors import DataError
 
-PAUSE = 2.0  # seconds of silence that end a conversation
+# Seconds of silence that end a scene, and a talk between named people, who may stop to think.
+PAUSE, NAMED_PAUSE = 2.0, 15.0
 MAX_XML_DEPTH = 100
 
 _TIME = r"(\d+):(\d\d?):(\d\d?)(?:[,.](\d{1,3}))?"
@@ -28,17 +32,57 @@ class _Line(NamedTuple):
     text: str
     start: float | None
     end: float | None
+    speaker: str = ""
 
 
-def read_srt(lines: Iterable[str], name: str, dropped: Dropped) -> Iterator[Found]:
+class _Cue(NamedTuple):
+    place: str
+    start: float | None
+    end: float | None
+    lines: list[str]
+    voice: str = ""
+
+
+def read_srt(lines: Iterable[str], name: str) -> Iterator[Message]:
+    return _messages(_turns(_cues(lines, name)))
+
+
+def read_vtt(lines: Iterable[str], name: str) -> Iterator[Message]:
+    try:
+        captions = webvtt.from_string("\n".join(lines).lstrip(), strict=True).captions
+    except webvtt.WebVTTError as error:
+        raise DataError(f"{name}: invalid WebVTT: {error}") from error
+    cues, shown = [], ""
+    # Automatic captions scroll, and so open with the line that the cue before ended with.
+    scrolls = any(re.search(r"<\d[\d:.]+><c>", caption.raw_text) for caption in captions)
+    for number, caption in enumerate(captions, start=1):
+        start, end = caption.start_in_milliseconds / 1000, caption.end_in_milliseconds / 1000
+        for part in re.split(r"(?=<v[ .])", caption.raw_text):
+            said = webvtt.Caption(text=part.strip().split("\n"))
+            texts = [text.strip() for text in said.text.split("\n") if text.strip()]
+            if texts := texts[1:] if scrolls and texts[:1] == [shown] else texts:
+                cues.append(_Cue(f"{name}, cue {number}", start, end, texts, said.voice or ""))
+                shown = texts[-1]
+    return _messages(_turns(cues))
+
+
+def read_opus(file: IO[bytes], name: str) -> Iterator[Message]:
+    """A sentence is a turn."""
+    return _messages(_sentences(file, name))
+
+
+def _turns(cues: list[_Cue]) -> list[_Line]:
     """A cue is a turn, unless dashes divide it or it only goes on with a sentence."""
     spoken: list[_Line] = []
-    for place, start, end, texts in _cues(lines, name):
+    prefixed, speaker = with_speakers([cue.lines[0] for cue in cues if cue.lines]), ""
+    for place, start, end, texts, voice in cues:
         turns: list[str] = []
-        for text in (html.unescape(_STYLE.sub("", text)).strip() for text in texts):
+        for text in texts:
             turns.append(text if _DASH.match(text) or not turns else f"{turns.pop()} {text}")
         for index, text in enumerate(turns):
-            goes_on = spoken and not index and text.lstrip(".… ")[:1].islower()
+            name, text = named(text) if prefixed else (voice, text)
+            speaker = name or (speaker if prefixed else "")
+            goes_on = spoken and not (index or name) and text.lstrip(".… ")[:1].islower()
             if (
                 goes_on
                 and not _FINISHED.search(spoken[-1].text)
@@ -46,33 +90,30 @@ def read_srt(lines: Iterable[str], name: str, dropped: Dropped) -> Iterator[Foun
             ):
                 spoken[-1] = spoken[-1]._replace(text=f"{spoken[-1].text} {text}", end=end)
             else:
-                spoken.append(_Line(place, text, None if index else start, end))
-    return _conversations(spoken, dropped)
+                spoken.append(_Line(place, text, None if index else start, end, speaker))
+    return spoken
 
 
-def read_opus(file: IO[bytes], name: str, dropped: Dropped) -> Iterator[Found]:
-    """A sentence is a turn."""
-    return _conversations(_sentences(file, name), dropped)
-
-
-def _cues(
-    lines: Iterable[str], name: str
-) -> list[tuple[str, float | None, float | None, list[str]]]:
-    cues: list[tuple[str, float | None, float | None, list[str]]] = []
+def _cues(lines: Iterable[str], name: str) -> list[_Cue]:
+    cues: list[_Cue] = []
     texts: list[str] = []
     for number, line in enumerate((line.strip() for line in lines), start=1):
         if timing := _TIMING.fullmatch(line):
             if texts and texts[-1].isdecimal():  # the next cue's number
                 texts.pop()
             texts = []
-            cues.append((f"{name}, line {number}", _seconds(timing[1]), _seconds(timing[6]), texts))
+            start, end = _seconds(timing[1]), _seconds(timing[6])
+            cues.append(_Cue(f"{name}, line {number}", start, end, texts))
         elif re.match(r"\d.*-+>", line) or (line and not cues and not line.isdecimal()):
             raise DataError(
                 f"{name}, line {number}: expected times, as 00:01:02,300 --> 00:01:04,000."
             )
         elif line:
             texts.append(line)
-    return cues
+    return [
+        cue._replace(lines=[html.unescape(_STYLE.sub("", line)).strip() for line in cue.lines])
+        for cue in cues
+    ]
 
 
 def _sentences(file: IO[bytes], name: str) -> Iterator[_Line]:
@@ -117,18 +158,9 @@ def _paused(end: float | None, start: float | None) -> bool:
     return end is not None and start is not None and round(start - end, 3) > PAUSE
 
 
-def _conversations(lines: Iterable[_Line], dropped: Dropped) -> Iterator[Found]:
-    current, end = None, None
-    for line in lines:
-        if current and _paused(end, line.start):
-            yield current
-            current = None
-        end = line.end
-        text, sounds = _SOUND.subn("", _DASH.sub("", line.text))
-        if sounds:
-            dropped.add("descriptions of sounds", line.place)
-        if text.strip():
-            current = current or Found(line.place, [])
-            current.turns.append(text.strip())
-    if current:
-        yield current
+def _messages(lines: Iterable[_Line]) -> Iterator[Message]:
+    for position, (place, text, start, end, speaker) in enumerate(lines):
+        text = " ".join(_SOUND.sub("", _DASH.sub("", text)).split())
+        until = math.inf if end is None else end + (NAMED_PAUSE if speaker else PAUSE)
+        time, notice = "" if start is None else start, "" if text else "descriptions of sounds"
+        yield Message(place, LOG, text, speaker, position, time, until, notice=notice)

@@ -34,7 +34,8 @@ def read_swda(source: Path, act_mapping: str = "default") -> Iterator[Dialogue]:
         rows = rows if act_mapping == "paper" else _joined(rows)
         spoken = [row | {"text": text} for row in rows if (text := plain_text(row["text"]))]
         split = "test" if call in HELD_OUT_CALLS else "dev" if call % 25 == 0 else "train"
-        yield Dialogue(split, *([row[key] for row in spoken] for key in ("text", "act", "caller")))
+        turns, acts, callers = ([row[key] for row in spoken] for key in ("text", "act", "caller"))
+        yield Dialogue(split, turns, acts, callers)
 
 
 def plain_text(transcript: str) -> str:

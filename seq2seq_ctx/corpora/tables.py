@@ -1,64 +1,56 @@
-"""Conversations, pairs or labelled texts in a CSV or TSV table."""
+"""The rows of a CSV or TSV table, under the names of its header."""
 
+import contextlib
 import csv
-import itertools
+import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
-from seq2seq_ctx.corpora.dialogue import Found
+from seq2seq_ctx.corpora import columns
 from seq2seq_ctx.corpora.lines import MAX_LINE
+from seq2seq_ctx.corpora.messages import ReadOptions
+from seq2seq_ctx.corpora.records import Row
+from seq2seq_ctx.corpora.times import number
 from seq2seq_ctx.errors import DataError
 
-# What a column may be called. A name after the bar counts only if none before it is there.
-COLUMNS = {
-    "text": "text utterance message content sentence | line turn",
-    "conversation": "conversation_id conv_id dialogue_id dialog_id chat_id thread_id session_id "
-    "conversationid | conversation dialogue dialog conv chat thread session | id",
-    "position": "turn_id turn_index turn_number utterance_id utterance_idx position | turn",
-    "speaker": "speaker | role author sender from",
-    "label": "label | act emotion sentiment intent class category tag",
-    "prompt": "prompt | question input query source | context",
-    "reply": "reply response | answer output completion target",
-}
 _HEADER_WITHIN = 30  # lines
+_QUOTED = re.compile(r' *"(?:[^"]|"")*+"')
+_SENTENCE = re.compile(r"[.!?…。！？؟।]\W?$|\S+ \S+ \S+ \S")
 
 
-def read_table(lines: Iterable[str], name: str) -> Iterator[Found]:
-    """Rows with one conversation id are one conversation, even if others come between them."""
-    conversations: dict[str, list[tuple[str, dict[str, str]]]] = {}
-    for place, row in _rows(iter(lines), name):
-        if "text" not in row:
-            yield Found(place, [row["prompt"], row["reply"]], answered=True)
-        elif "conversation" not in row:
-            yield _conversation([(place, row)])
-        elif not row["conversation"]:
-            raise DataError(f"{place}: the conversation id is blank.")
-        else:
-            conversations.setdefault(row["conversation"], []).append((place, row))
-    yield from map(_conversation, conversations.values())
+class _Header(NamedTuple):
+    skipped: int  # lines before the first row
+    delimiter: str
+    names: tuple[str, ...]
 
 
-def _conversation(placed: list[tuple[str, dict[str, str]]]) -> Found:
-    rows = [row for _, row in placed]
-    if all(row.get("position", "").isdecimal() for row in rows):
-        rows.sort(key=lambda row: int(row["position"]))
-    texts, labels, speakers = (
-        [row[role] for row in rows if role in row] for role in ("text", "label", "speaker")
-    )
-    return Found(placed[0][0], texts, labels, speakers)
-
-
-def _rows(lines: Iterator[str], name: str) -> Iterator[tuple[str, dict[str, str]]]:
-    skipped, delimiter, header = _header(lines, name)
-    columns = _roles(header, f"{name}, line {skipped}")
+def read_table(lines: Iterable[str], name: str, options: ReadOptions) -> Iterator[tuple[str, Row]]:
+    text = list(lines)
     csv.field_size_limit(MAX_LINE)
+    skipped, delimiter, names = _header(text[:_HEADER_WITHIN], name, options)
+    keys, body = list(map(columns.key, names)), text[skipped:]
+    listed = tuple(x for x in names if columns.key(x) in ("turns", "messages", "conversations"))
+    listed = listed if any("[" in line for line in body[:1]) else ()
+    try:
+        roles = columns.roles(names, listed, options.columns, options.purpose == "label")
+    except DataError as error:
+        raise DataError(f"{name}, line {max(skipped, 1)}: {error}") from None
+    needed = max(roles[role] for role in roles.keys() & {"text", "prompt", "reply", "turns"})
+    # EmpatheticDialogues quotes nothing, spells out its commas and adds cells to some rows.
+    bare = "selfeval" in keys and any("_comma_" in line for line in body)
+    quoting = csv.QUOTE_NONE if bare or _is_unquoted(body, delimiter) else csv.QUOTE_MINIMAL
     reader = csv.reader(
-        (line + "\n" for line in lines), delimiter=delimiter, strict=True, skipinitialspace=True
+        (line + "\n" for line in body),
+        delimiter=delimiter,
+        quoting=quoting,  # type: ignore[arg-type]
+        strict=True,
+        skipinitialspace=True,
     )
     while True:
         place = f"{name}, line {skipped + reader.line_num + 1}"
         try:
-            cells = [cell.strip() for cell in next(reader)]
+            cells: list[Any] = [cell.strip().replace("_comma_", ",") for cell in next(reader)]
         except StopIteration:
             return
         except csv.Error as error:
@@ -67,52 +59,66 @@ def _rows(lines: Iterator[str], name: str) -> Iterator[tuple[str, dict[str, str]
                 f"inside it doubled ({error})."
             ) from error
         # Tables that were joined end to end repeat their header.
-        if not any(cells) or list(map(_key, cells[: len(header)])) == header:
+        if not any(cells) or (skipped and _is_repeat(cells, names)):
             continue
-        if any(cells[len(header) :]) or len(cells) <= max(columns.values()):
+        if (any(cells[len(names) :]) and not bare) or len(cells) <= needed:
             raise DataError(
-                f"{place}: {len(cells)} cells, but the header has {len(header)}. "
+                f"{place}: {len(cells)} cells, but the table has {len(names)} columns. "
                 f"A text that holds {delimiter!r} or a line break must be in quotes."
             )
-        yield place, {role: cells[column] for role, column in columns.items()}
+        cells = (cells + [""] * len(names))[: len(names)]
+        if "turns" in roles:
+            with contextlib.suppress(ValueError, RecursionError):  # and then it is no list
+                cells[roles["turns"]] = json.loads(cells[roles["turns"]], parse_float=str)
+        yield place, (names, cells)
 
 
-def _header(lines: Iterator[str], name: str) -> tuple[int, str, list[str]]:
-    """Passes over any title. Returns the header's line number, the delimiter and the names."""
-    for number, line in enumerate(itertools.islice(lines, _HEADER_WITHIN), start=1):
-        delimiter = max("\t,;" if ".tsv" in name.lower() else ",;\t", key=line.count)
-        header = [_key(cell) for cell in line.split(delimiter)]
-        while header and not header[-1]:
-            header.pop()
-        if any(set(header) & set(COLUMNS[role].split()) for role in ("text", "prompt")):
-            return number, delimiter, header
-    raise DataError(
-        f"{name}, line 1: no header was found. It must name a text column (with conversation_id "
-        "for conversations, or label for labels), or prompt and reply columns."
-    )
+def _is_repeat(cells: Sequence[str], names: Sequence[str]) -> bool:
+    return all(cell.casefold() == x.casefold() for cell, x in zip(cells, names, strict=False))
 
 
-def _key(cell: str) -> str:
-    return re.sub(r"[\W_]+", "_", cell.lower()).strip("_")
+def _is_unquoted(lines: Sequence[str], delimiter: str) -> bool:
+    """Tab-separated text often quotes nothing, and then a quote is a character like any other."""
+    if delimiter != "\t" or len({line.count("\t") for line in lines if line.strip()}) > 1:
+        return False
+    cells = (cell for line in lines for cell in line.split("\t"))
+    return any(cell.lstrip().startswith('"') and not _QUOTED.fullmatch(cell) for cell in cells)
 
 
-def _roles(header: list[str], place: str) -> dict[str, int]:
-    """Which column serves as what."""
-    columns: dict[str, int] = {}
-    for role, names in COLUMNS.items():
-        for group in names.split("|"):
-            found = [n for n, key in enumerate(header) if key in group.split()]
-            found = [column for column in found if column not in columns.values()]
-            if len(found) > 1 and role in ("text", "conversation", "label", "prompt", "reply"):
-                first, second = (header[column] for column in found[:2])
-                raise DataError(f"{place}: both {first} and {second} could be the {role} column.")
-            if found:
-                columns[role] = found[0]
-                break
-    if "reply" in columns and "text" in columns and "prompt" in columns:
-        raise DataError(f"{place}: there is a text column as well as prompt and reply. Keep one.")
-    if "reply" in columns:
-        return {"prompt": columns.get("text", columns.get("prompt", 0)), "reply": columns["reply"]}
-    if "prompt" in columns:
-        columns.setdefault("text", columns.pop("prompt"))
-    return columns
+def _header(lines: Sequence[str], name: str, options: ReadOptions) -> _Header:
+    """The line with the most known names. Without one, columns are called 1, 2 and so on."""
+    rows = [_split(n, line, name) for n, line in enumerate(lines, start=1)]
+    if not (rows := [row for row in rows if row.names]):
+        raise DataError(f"{name}, line 1: no header was found, and no row.")
+    given = {columns.key(each) for each in columns.named(options.columns).values() if each}
+
+    def known(row: _Header) -> int:
+        keys = set(map(columns.key, row.names))
+        return 2 * len(keys & given) + len(keys & columns.KNOWN)
+
+    best, first = max(rows, key=known), next((x for x in rows if len(x.names) > 1), rows[0])
+    numbered = first._replace(skipped=0, names=tuple(map(str, range(1, len(first.names) + 1))))
+    if given and all(map(str.isdecimal, given)) and not given <= set(first.names):
+        return numbered._replace(skipped=best.skipped if known(best) > 3 else 0)
+    two_texts = len(rows[0].names) == 2 and number(first.names[0]) is None
+    is_data = two_texts and any(map(_SENTENCE.search, first.names)) and not known(first)
+    titled = len(best.names) != 2 or known(best) > 1
+    if is_data and not given and not (known(best) and titled):
+        return first._replace(skipped=0, names=("prompt", "reply"))
+    if not known(best):
+        raise DataError(
+            f"{name}, line {first.skipped}: {columns.unclear(first.names)} If there is no header, "
+            "number the columns: --columns prompt=1,reply=2"
+        )
+    return best
+
+
+def _split(number: int, line: str, name: str) -> _Header:
+    unquoted = _QUOTED.sub("", line)
+    delimiter = max(",;\t", key=unquoted.count)
+    if "\t" in line and ".tsv" in name.lower():
+        delimiter = "\t"
+    cells = [x.strip() for x in next(csv.reader([line], delimiter=delimiter), [])]
+    while cells and not cells[-1]:
+        cells.pop()
+    return _Header(number, delimiter, tuple(cells))

@@ -115,6 +115,7 @@ class DailyDialog(DialogueBuilder):
 class CasualChat(DialogueBuilder):
     """Parts of Topical-Chat, Synthetic-Persona-Chat and Commonsense-Dialogues."""
 
+    VERSION = tfds.core.Version("1.2.0")
     FOLDERS = ("chat",)
 
     @property

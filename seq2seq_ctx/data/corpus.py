@@ -1,6 +1,7 @@
 """Finds, prepares and loads the corpora that a config names."""
 
 import contextlib
+import hashlib
 import io
 import logging
 import sys
@@ -12,10 +13,11 @@ import tensorflow as tf
 import tensorflow_datasets as tfds
 
 from seq2seq_ctx.config.schema import Config
-from seq2seq_ctx.corpora import own
 from seq2seq_ctx.corpora.demo import read_demo
 from seq2seq_ctx.corpora.dialogue import FIELDS, SPLITS
-from seq2seq_ctx.corpora.store import Cleaner, Store, open_store
+from seq2seq_ctx.corpora.messages import ReadOptions
+from seq2seq_ctx.corpora.private import PUBLIC_FROM
+from seq2seq_ctx.corpora.store import Store, open_store
 from seq2seq_ctx.data.builders import (
     CasualChat,
     CornellMovieDialogs,
@@ -73,16 +75,32 @@ def load_dialogues(
     if config.dialogue_corpus != "own":
         loaded = load(config, config.dialogue_corpus, splits)
         return {split: Dialogues.in_memory(loaded[split]) for split in splits}
-    store = _store(config, "dialogues", own.trainable, report)
-    return {split: Dialogues.on_disk(store, split) for split in splits}
+    store = _store(config, "dialogues", report)
+    # A run is resumed only with the choices that it began with.
+    choices = f"{config.speak_as.casefold()}{config.keep_private or ''}".encode()
+    digest = store.facts["contents"] + (hashlib.sha256(choices).hexdigest() if choices else "")
+    disguised = () if config.keep_private else ("train", "dev")
+    return {x: Dialogues.on_disk(store, x, x in disguised)._replace(digest=digest) for x in splits}
 
 
 def load_labelled(config: Config) -> dict[str, Conversations]:
     """What the classifier learns from."""
     if config.act_corpus != "own":
         return {name: split.labelled() for name, split in load(config, config.act_corpus).items()}
-    store = _store(config, "labels", own.labelled, report=True)
-    return {s: Conversations.of(store.read(s, range(store.facts[s]["size"]))) for s in SPLITS}
+    store, draw = _store(config, "labels", report=True), None if config.keep_private else 0
+    return {s: Conversations.of(store.read(s, range(store.facts[s]["size"]), draw)) for s in SPLITS}
+
+
+def private_report(count: int, kept: bool) -> str:
+    return (
+        f"Email addresses and long numbers that are in fewer than {PUBLIC_FROM} conversations: "
+        f"{count:,}. "
+        + (
+            "They are learned."
+            if kept
+            else "Look-alikes are learned in their place, unless you give --keep_private."
+        )
+    )
 
 
 def load(config: Config, name: str, splits: Sequence[str] = SPLITS) -> dict[str, Conversations]:
@@ -94,12 +112,22 @@ def load(config: Config, name: str, splits: Sequence[str] = SPLITS) -> dict[str,
     return {split: _read_split(builder, split) for split in splits}
 
 
-def _store(config: Config, flag: str, clean: Cleaner, report: bool) -> Store:
-    if not (pattern := getattr(config, flag)):
+def _store(config: Config, flag: str, report: bool) -> Store:
+    options = ReadOptions(config.encoding, config.columns, config.speak_as)
+    given = {"train": config.dialogues, "dev": config.dev_dialogues, "test": config.test_dialogues}
+    if flag == "labels":
+        columns = config.columns if config.dialogues in (None, config.labels) else ""
+        options, given = (
+            ReadOptions(config.encoding, columns, "", "label"),
+            {"train": config.labels},
+        )
+    if not (patterns := {split: pattern for split, pattern in given.items() if pattern}):
         raise ConfigError(f"This model learns from files of your own. Name them with --{flag}.")
-    store = open_store(pattern, config.encoding, clean, data_root(config.data_dir) / "own_corpora")
+    store = open_store(patterns, options, data_root(config.data_dir) / "own_corpora")
     for line in store.facts["dropped"] if report else ():
         _log.warning("Left out %s", line)
+    if report and store.facts["private"]:
+        _log.warning(private_report(store.facts["private"], config.keep_private))
     return store
 
 

@@ -1,13 +1,14 @@
 """One split of a corpus as tensors: whole in memory, or fetched a few conversations at a time."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 from seq2seq_ctx.corpora.dialogue import FIELDS, Dialogue
+from seq2seq_ctx.corpora.sides import ASKER
 from seq2seq_ctx.corpora.store import Store
 
 _TEXTS_AT_ONCE = 50_000
@@ -48,45 +49,65 @@ class Dialogues(NamedTuple):
 
     size: int
     turns: int
-    take: Callable[[tf.Tensor], tf.RaggedTensor]  # [N] numbers -> [N, turns] raw text
+    # From [N] numbers, and any draw of look-alikes for private values, to [N, turns] raw text.
+    take: Callable[..., tf.RaggedTensor]
+    learned: Callable[[tf.Tensor], tf.Tensor]  # whether each turn of those is on the learned side
     texts: Callable[[], Iterator[tf.Tensor]]  # every turn, in batches
     digest: str
-    dropped: Sequence[str] = ()  # what was left out of the files, for all the splits together
+    facts: Mapping[str, Any] = {}  # a `Store`'s, about all the splits
 
     @classmethod
     def in_memory(cls, split: Conversations) -> "Dialogues":
-        kept = tf.ragged.boolean_mask(split.turns, split.turns.row_lengths() > 1)
-
-        def take(numbers: tf.Tensor) -> tf.RaggedTensor:
-            return tf.gather(kept, numbers)
-
-        return cls(int(kept.nrows()), len(kept.values), take, split.texts, split.digest())
+        columns = (split.turns, split.speakers != ASKER)
+        kept, sides = (tf.ragged.boolean_mask(x, split.turns.row_lengths() > 1) for x in columns)
+        return cls(
+            int(kept.nrows()),
+            len(kept.values),
+            lambda numbers, draw=0: tf.gather(kept, numbers),
+            lambda numbers: tf.gather(sides, numbers).values,
+            split.texts,
+            split.digest(),
+        )
 
     @classmethod
-    def on_disk(cls, store: Store, split: str) -> "Dialogues":
+    def on_disk(cls, store: Store, split: str, disguise: bool = False) -> "Dialogues":
         size, turns = store.facts[split]["size"], store.facts[split]["turns"]
 
-        def fetch(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            return _flat([each.turns for each in store.read(split, numbers)])
+        def fetch(numbers: np.ndarray, draw: int) -> tuple[np.ndarray, np.ndarray]:
+            return _flat([x.turns for x in store.read(split, numbers, draw if disguise else None)])
 
-        def take(numbers: tf.Tensor) -> tf.RaggedTensor:
-            flat = tf.numpy_function(fetch, [numbers], [tf.string, tf.int64], stateful=False)
+        def fetch_sides(numbers: np.ndarray) -> np.ndarray:
+            rows = (x.learned or [True] * len(x.turns) for x in store.read(split, numbers))
+            return np.array([side for row in rows for side in row], bool)
+
+        def take(numbers: tf.Tensor, draw: tf.Tensor | int = 0) -> tf.RaggedTensor:
+            flat = tf.numpy_function(fetch, [numbers, draw], [tf.string, tf.int64], stateful=False)
             return tf.RaggedTensor.from_row_lengths(*(tf.reshape(x, [-1]) for x in flat))
+
+        def learned(numbers: tf.Tensor) -> tf.Tensor:
+            return tf.reshape(tf.numpy_function(fetch_sides, [numbers], tf.bool, False), [-1])
 
         def texts() -> Iterator[tf.Tensor]:
             step = max(1, _TEXTS_AT_ONCE * size // max(turns, 1))
             return (take(tf.range(i, min(i + step, size))).values for i in range(0, size, step))
 
-        return cls(
-            size, turns, take, texts, store.facts["contents"], store.facts.get("dropped", ())
-        )
+        return cls(size, turns, take, learned, texts, store.facts["contents"], store.facts)
+
+    @property
+    def in_full(self) -> bool:
+        """Whether the corpus is too small to spare a dev split, for which train then stands in."""
+        return not self.facts.get("dev_is_held_out", True)
+
+    def drawn(self, numbers: tf.Tensor, seed: tf.Tensor | None) -> tf.RaggedTensor:
+        """For a chunk. A look-alike is new in each, so it can be copied but never memorised."""
+        return self.take(numbers, 0 if seed is None else seed[1])
 
     def first(self, count: int) -> tf.RaggedTensor:
         return self.take(tf.range(min(count, self.size)))
 
-    def sample(self, count: int) -> tf.RaggedTensor:
-        """About `count` conversations, evenly spread."""
-        return self.take(tf.range(0, self.size, max(1, self.size // count)))
+    def sample(self, count: int) -> tf.Tensor:
+        """The numbers of about `count` conversations, evenly spread."""
+        return tf.range(0, self.size, max(1, self.size // count))
 
 
 def _flat(rows: Sequence[Sequence[str]]) -> tuple[np.ndarray, np.ndarray]:

@@ -29,15 +29,16 @@ def reply_batcher(
     config: Config,
     shuffle: bool = True,
 ) -> Batcher:
-    """Batches every turn but a conversation's first, as the reply to the turns before it."""
+    """Batches each turn of the learned side as the reply to the turns before it."""
     params = config.params
 
     def make_chunk(items: tf.Tensor, seed: tf.Tensor | None) -> Chunk:
         prompts, replies = reply_examples(
-            dialogues.take(items),
+            dialogues.drawn(items, seed),
             featurizer,
             functools.partial(describe, items),
             steered=params.steering and seed is not None,
+            learned=dialogues.learned(items),
         )
         if seed is None:
             batches = by_length(prompts, replies, replies.lengths, _EVALUATION_TOKENS)
@@ -92,13 +93,25 @@ def by_length(
     return split_evenly(order, tf.gather(costs, order), budget)
 
 
+def reply_places(
+    conversations: tf.RaggedTensor, learned: tf.Tensor | None
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """The places, among all N turns, of the replies that are [N] `learned`; and whose they are."""
+    replies = tf.ragged.range(conversations.row_starts() + 1, conversations.row_limits())
+    places, owners = replies.values, replies.value_rowids()
+    if learned is None:
+        return places, owners
+    return places[tf.gather(learned, places)], owners[tf.gather(learned, places)]
+
+
 def reply_examples(
     conversations: tf.RaggedTensor,
     featurizer: Featurizer,
     describe: Callable[[tf.RaggedTensor], tf.Tensor],
     steered: bool = False,
+    learned: tf.Tensor | None = None,
 ) -> ReplyExamples:
-    """The pairs of [conversations, turns] texts, in reading order.
+    """The pairs of [conversations, turns] texts, in reading order, whose reply is `learned`.
 
     `describe` gives each turn's context vector and then, for a model that steers, its act. It is
     asked once for each turn, however many windows hold it. Only a `steered` prompt is told its
@@ -107,17 +120,18 @@ def reply_examples(
     source, target = featurizer.source_vocabulary, featurizer.vocabulary
     places = conversations.with_values(tf.range(tf.size(conversations.values)))
     read = places if steered or featurizer.config.ranker.enabled else places[:, :-1]
-    asked = places.row_lengths() - 1
-    answered = tf.ragged.range(read.row_starts(), read.row_starts() + asked).values
+    replying, owners = reply_places(conversations, learned)
+    first = tf.gather(read.row_starts(), owners)
+    answered = first + replying - tf.gather(places.row_starts(), owners) - 1
     described = describe(read.with_values(tf.gather(conversations.values, read.values)))
     vectors = context_part(described, featurizer.config)
     every_turn = source.tokens(conversations.values)
     tokens = tf.gather(every_turn, read.values)
-    prompts = featurizer.prompts(tokens, vectors, tf.repeat(read.row_starts(), asked), answered)
+    prompts = featurizer.prompts(tokens, vectors, first, answered)
     if steered:
         prompts = prompts._replace(act=tf.cast(tf.gather(described[:, -1], answered + 1), tf.int32))
     if target is source:
-        replies = tf.gather(every_turn, places[:, 1:].values)
+        replies = tf.gather(every_turn, replying)
     else:
-        replies = target.tokens(conversations[:, 1:].values)
+        replies = target.tokens(tf.gather(conversations.values, replying))
     return ReplyExamples(prompts, featurizer.replies(replies, featurizer.target_limit))

@@ -5,7 +5,7 @@ import tensorflow as tf
 from seq2seq_ctx.config.schema import ModelConfig
 from seq2seq_ctx.data.batching import Batcher, Chunk, split_evenly
 from seq2seq_ctx.data.dialogues import Dialogues
-from seq2seq_ctx.data.pipeline import DescribeNumbered, chunk_size
+from seq2seq_ctx.data.pipeline import DescribeNumbered, chunk_size, reply_places
 from seq2seq_ctx.examples import RankExamples
 from seq2seq_ctx.text.rows import chosen_rows
 from seq2seq_ctx.text.window import context_window, window_vectors
@@ -24,14 +24,11 @@ def rank_batcher(
         conversations = dialogues.take(items)
         described = describe(items, conversations)
         vectors = (described[:, :-1] if config.steering else described)[:, -width:]
-        starts = conversations.row_starts()
-        answered = tf.ragged.range(starts, conversations.row_limits() - 1)
-        first = tf.gather(starts, answered.value_rowids())
-        window = context_window(first, answered.values, config.ranker.window)
-        examples = RankExamples(
-            window_vectors(vectors, window), tf.gather(vectors, answered.values + 1)
-        )
-        ones = tf.ones_like(answered.values, tf.int32)
+        replies, owners = reply_places(conversations, dialogues.learned(items))
+        first = tf.gather(conversations.row_starts(), owners)
+        window = context_window(first, replies - 1, config.ranker.window)
+        examples = RankExamples(window_vectors(vectors, window), tf.gather(vectors, replies))
+        ones = tf.ones_like(replies, tf.int32)
         return Chunk(examples, split_evenly(tf.range(tf.size(ones)), ones, size), ones)
 
     widths = RankExamples(0, 0)

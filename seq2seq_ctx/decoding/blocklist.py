@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from seq2seq_ctx.config.decoding import Decoding
+from seq2seq_ctx.examples import END
 from seq2seq_ctx.text.normalize import TOO_LONG, tokenize, valid_utf8
 from seq2seq_ctx.text.vocabulary import Vocabulary
 
@@ -25,7 +26,7 @@ class BlockList:
         if decoding.block_profanity:
             patterns.append(f"{_OPENS}(?:{_profanity_pattern()}){_CLOSES}")
         self._pattern = f"(?is).*(?:{'|'.join([TOO_LONG, *patterns])}).*"
-        self._surfaces = tf.constant(vocabulary.surfaces)
+        self._surfaces, self._spelling = tf.constant(vocabulary.surfaces), vocabulary.spells_words
         # Where each word is one token, and no entry has two, banning tokens is enough.
         self.spans_tokens = any(len(phrase) > 1 for phrase in phrases)
         self.banned = np.zeros(vocabulary.size, bool)
@@ -36,6 +37,14 @@ class BlockList:
 
     def holds(self, texts: tf.Tensor) -> tf.Tensor:
         return tf.strings.regex_full_match(valid_utf8(texts), self._pattern)
+
+    def last(self, ids: tf.Tensor, copyable: tf.Tensor) -> tf.Tensor:
+        """As `spelled`, at a text's end. A word in pieces may go on: "spic" may become "spice"."""
+        spelled = self.spelled(ids, copyable)
+        if not self._spelling:
+            return spelled
+        over = (ids == END) | (tf.strings.substr(spelled, 0, 1) == " ")
+        return tf.where(over, spelled, spelled + "a")
 
     def spelled(self, ids: tf.Tensor, copyable: tf.Tensor) -> tf.Tensor:
         """What each of [N, M] ids adds to a text. Those past the vocabulary are `copyable`."""
@@ -57,10 +66,10 @@ class Veto(NamedTuple):
         return Veto(self.blocked, tf.gather(self.so_far, rows), tf.gather(self.copyable, rows))
 
     def __call__(self, ids: tf.Tensor) -> tf.Tensor:
-        """Marks [N, M] ids. A word is stopped as soon as it is spelled, though it might go on."""
+        """Marks [N, M] ids."""
         written = self.blocked.spelled(self.so_far, self.copyable)
         written = tf.strings.reduce_join(written, axis=1, keepdims=True)
-        return self.blocked.holds(written + self.blocked.spelled(ids, self.copyable))
+        return self.blocked.holds(written + self.blocked.last(ids, self.copyable))
 
 
 def _phrase_pattern(tokens: list[str]) -> str:

@@ -30,6 +30,10 @@ class Constraints:
         banned[[START, *vocabulary.unwritten]] = True
         banned[UNKNOWN] = not decoding.allow_unknown
         self._by_word = np.where(banned, NEVER, 0).astype(np.float32)
+        # A number that is written in pieces may well repeat them, as 0000 0000 does.
+        numeric = [vocabulary.has_pieces and x.strip().isdigit() for x in vocabulary.surfaces]
+        self._digits = np.pad(numeric, (0, copies))
+        self._whole_words = not vocabulary.spells_words
 
     def adjustments(self, so_far: tf.Tensor, said: Said) -> Adjustments:
         """For the token that follows the [N, T] ids written so far."""
@@ -39,8 +43,11 @@ class Constraints:
         shortest = tf.where(steered, min(decoding.min_length, 1), decoding.min_length)[:, None]
         bans = [(ends, tf.shape(so_far)[1] < shortest)]
         if decoding.block_ngrams:
-            bans.append((so_far, _repeats(so_far, decoding.block_ngrams)))
-        if self._copies:
+            repeats = _repeats(so_far, decoding.block_ngrams)
+            if self._digits.any():
+                repeats &= ~_in_number(tf.gather(self._digits, so_far))
+            bans.append((so_far, repeats))
+        if self._copies and self._whole_words:
             bans.append((words, blocked))
         ids, banned = (tf.concat(column, axis=1) for column in zip(*bans, strict=True))
         return Adjustments(
@@ -58,3 +65,9 @@ def _repeats(so_far: tf.Tensor, size: int) -> tf.Tensor:
     for back in range(1, size):
         matches &= padded[:, size - back : -back] == padded[:, -back, None]
     return matches
+
+
+def _in_number(digits: tf.Tensor) -> tf.Tensor:
+    """Marks each of [N, T] ids that is of digits, or stands between two that are."""
+    around = tf.pad(digits, [[0, 0], [1, 1]])
+    return digits | (around[:, :-2] & around[:, 2:])

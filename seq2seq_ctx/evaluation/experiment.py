@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
+from seq2seq_ctx.data.dialogues import Dialogues
 from seq2seq_ctx.errors import ConfigError
 from seq2seq_ctx.evaluation.heldout import HeldOut, HeldOutScorer, TranscriptScorer
 from seq2seq_ctx.evaluation.metrics import measured, paired_bootstrap, reply_metrics
@@ -42,7 +42,7 @@ def play(bot: Bot, conversations: Scripts, decoding: str) -> list[list[str]]:
 
 def run_experiment(
     folders: Sequence[ModelFolder],
-    test: tf.RaggedTensor,
+    test: Dialogues,
     prompts: Scripts,
     decodings: Sequence[str],
     sweep: bool = True,
@@ -73,7 +73,7 @@ def run_experiment(
 
 
 def _evaluate(
-    folder: ModelFolder, test: tf.RaggedTensor, prompts: Scripts, decodings: Sequence[str]
+    folder: ModelFolder, test: Dialogues, prompts: Scripts, decodings: Sequence[str]
 ) -> tuple[dict[str, Any], HeldOut]:
     trained = Trained(folder)
     bot, generator = Bot(Signatures(trained)), trained.generator

@@ -9,7 +9,8 @@ import tensorflow as tf
 from seq2seq_ctx.assembly.describing import Describer
 from seq2seq_ctx.assembly.generator import Generator
 from seq2seq_ctx.data.batching import order_by_length, split_evenly
-from seq2seq_ctx.data.pipeline import reply_examples
+from seq2seq_ctx.data.dialogues import Dialogues
+from seq2seq_ctx.data.pipeline import reply_examples, reply_places
 from seq2seq_ctx.data.runs import EVALUATION_TOKENS, by_size, transcribed_runs
 from seq2seq_ctx.examples import UNKNOWN, ReplyExamples
 from seq2seq_ctx.text.rows import blanked, chosen_rows
@@ -36,9 +37,12 @@ class HeldOut(NamedTuple):
 class TranscriptScorer:
     """For a pretrained decoder, which is too slow to score ten replies to each prompt."""
 
-    def __init__(self, generator: Generator, conversations: tf.RaggedTensor) -> None:
+    def __init__(self, generator: Generator, test: Dialogues) -> None:
+        conversations, learned = test.first(test.size), test.learned(tf.range(test.size))
         described = Describer(generator.contexts).eagerly(conversations)
-        self._runs, owners = transcribed_runs(conversations, generator.featurizer, described)
+        self._runs, owners = transcribed_runs(
+            conversations, generator.featurizer, described, learned
+        )
         self._owners, self._log_probs = owners.numpy(), _summed(generator)
 
     def score(self, swap_context: bool = False) -> HeldOut:
@@ -54,10 +58,13 @@ class TranscriptScorer:
 
 
 class HeldOutScorer:
-    def __init__(self, generator: Generator, conversations: tf.RaggedTensor) -> None:
+    def __init__(self, generator: Generator, test: Dialogues) -> None:
+        conversations, learned = test.first(test.size), test.learned(tf.range(test.size))
         describe = Describer(generator.contexts).eagerly
-        self._examples = reply_examples(conversations, generator.featurizer, describe)
-        self._owners = conversations[:, 1:].value_rowids().numpy()
+        self._examples = reply_examples(
+            conversations, generator.featurizer, describe, False, learned
+        )
+        self._owners = reply_places(conversations, learned)[1].numpy()
         self._log_probs = _summed(generator)
 
     def score(self, swap_context: bool = False) -> HeldOut:

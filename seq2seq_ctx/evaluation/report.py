@@ -35,7 +35,7 @@ def evaluate(
         raise ConfigError(
             "The report is for dialogue models. Use `metrics` and infer for this one."
         )
-    if data_settings.get("dialogues"):
+    if data_settings.get("dialogues") or data_settings.get("test_dialogues"):
         data_settings["dialogue_corpus"] = "own"
     elif len(corpora := sorted({config.dialogue_corpus for config in configs})) > 1:
         raise ConfigError(
@@ -43,14 +43,17 @@ def evaluate(
         )
     split = corpus.load_dialogues(updated(configs[0], data_settings), ["test"])["test"]
     if split.size < 2:
-        raise DataError("The test split needs two or more conversations, and so the corpus 40.")
+        raise DataError(
+            f"The test split has {split.size} conversations, and needs two. A small corpus is "
+            "learned in full, so give others as --test_dialogues."
+        )
     test = split.first(split.size)
     if prompts is None:
         ranked = sorted(test.to_list(), key=lambda turns: len(turns) < _DEFAULT_TURNS)
         prompts = [
             [turn.decode() for turn in turns[::2]] for turns in ranked[:_DEFAULT_CONVERSATIONS]
         ]
-    report = run_experiment(folders, test, prompts, decodings, sweep)
+    report = run_experiment(folders, split, prompts, decodings, sweep)
     files.write_json(output_dir / "report.json", report)
     files.write_text(output_dir / "report.html", render(report))
 

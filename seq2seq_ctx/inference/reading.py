@@ -64,7 +64,7 @@ def _read_transcripts(generator: Generator, recent: History, act: tf.Tensor) -> 
     kept = tf.minimum(sizes, limit * _TOKEN_BYTES)
     tokens = vocabulary.tokens(tf.strings.substr(texts, sizes - kept, kept))[:, -limit:]
     turns, vectors = generator.featurizer.replies(tokens), _vectors(generator, texts)
-    prompts = transcribe(config, vocabulary, turns, vectors, first, last, awaiting=True)
+    prompts = transcribe(config, vocabulary, turns, vectors, first, last)
     awaited = tf.range(config.history + 1) == (last - first + 1)[:, None]
     prompts = prompts._replace(acts=tf.where(awaited, act[:, None], ANY_ACT))
     return Reading(prompts, act, recent, tokens)

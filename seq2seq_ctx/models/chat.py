@@ -75,14 +75,15 @@ class ChatModel(Model):
     ) -> Tensor:
         """The [B, L - 1] log-probability of each next token of a reply; 0 for all else.
 
-        One pass learns every turn but the first, each as the reply to those before it.
+        One pass learns all the taught turns, each as the reply to those before it.
         """
         (ids, lengths), cues = transcripts.words, self._cues(transcripts)
         inputs, acts = self._embed(ids, cues)
         states, _ = self.language(inputs[:, :-1])
         opens = ops.equal(ids, START)
         letters = ops.pad(opens[:, 1:], [[0, 0], [0, 1]])
-        learned = within(lengths, ids) & (ops.cumsum(opens, 1) > 1) & ~opens & ~letters
+        taught = ops.take_along_axis(transcripts.taught, _turns(ids), axis=1) > 0
+        learned = within(lengths, ids) & taught & ~opens & ~letters
         return self._log_probs(ids[:, :-1], states, acts[:, :-1], ids[:, 1:], learned[:, 1:])
 
     def compute_loss(self, x: Transcripts, y: None, y_pred: Tensor, *_: Any, **__: Any) -> Tensor:
@@ -138,8 +139,7 @@ class ChatModel(Model):
 
     def _embed(self, ids: Tensor, cues: Cues) -> tuple[Tensor, Tensor]:
         """Each token's input and act. A turn's cues hold from its START up to the next."""
-        turns = ops.maximum(ops.cumsum(ops.equal(ids, START), 1, "int32") - 1, 0)
-        vectors, acts = _of_turns(cues, turns)
+        vectors, acts = _of_turns(cues, _turns(ids))
         return take_rows(self.language.words, ids) + vectors, acts
 
     def _log_probs(
@@ -151,6 +151,11 @@ class ChatModel(Model):
             logits += self.act_words(rows.take(merge_rows(previous)), rows.take(merge_rows(acts)))
         nats = ops.sparse_categorical_crossentropy(rows.take(merge_rows(ids)), logits, True)
         return ops.reshape(rows.put(-nats), ops.shape(ids))
+
+
+def _turns(ids: Tensor) -> Tensor:
+    """Which turn each of a transcript's [B, L] tokens is in."""
+    return ops.maximum(ops.cumsum(ops.equal(ids, START), 1, "int32") - 1, 0)
 
 
 def _of_turns(cues: Cues, turns: Tensor) -> Cues:

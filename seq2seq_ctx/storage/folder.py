@@ -21,7 +21,7 @@ SENTENCES, DECODER = "sentences", "decoder"  # the roles of pretrained models
 # Starts of the keys that name files or devices, which a model does not take with it.
 _MACHINE_KEYS = "output_dir data_dir manual_dir context_model extra_contexts dialogues labels "
 _MACHINE_KEYS += "encoding init_from input_pipeline_ model_params.vocab_source strategy tpu "
-_MACHINE_KEYS += "model_params.vocab_target"
+_MACHINE_KEYS += "model_params.vocab_target dev_dialogues test_dialogues columns speak_as"
 TENSORFLOW_1 = "is a TensorFlow 1 checkpoint, which cannot be read. Train anew, in another folder."
 
 

@@ -23,13 +23,25 @@ from seq2seq_ctx.storage.folder import (
 )
 from seq2seq_ctx.storage.paths import AnyPath
 from seq2seq_ctx.storage.weights import Learner, identity, named_weights, weights_of
+from seq2seq_ctx.text.bytepairs import BytePairVocabulary
+from seq2seq_ctx.text.exact import ExactVocabulary
 from seq2seq_ctx.text.subwords import SubwordVocabulary
 from seq2seq_ctx.text.verbatim import VerbatimVocabulary
 from seq2seq_ctx.text.vocabulary import Vocabulary, Word
 
 
 def reply_vocabulary(params: ModelConfig, words: Sequence[Word]) -> Vocabulary:
+    if params.exact_text:
+        return ExactVocabulary(words)
     return SubwordVocabulary(words) if params.subwords else Vocabulary(words)
+
+
+def vocabulary(folder: ModelFolder, params: ModelConfig) -> Vocabulary:
+    """That of a dialogue model's replies."""
+    if not params.pretrained:
+        return reply_vocabulary(params, folder.read_words(GENERATOR))
+    with pretrained.opened(folder.pretrained(DECODER)) as published:
+        return BytePairVocabulary(published.tokenizer)
 
 
 def save(folder: ModelFolder, learner: Learner, path: AnyPath | None = None) -> None:

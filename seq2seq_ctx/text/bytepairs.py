@@ -69,8 +69,9 @@ class BytePairVocabulary(Vocabulary):
 
     def tokenize(self, texts: tf.Tensor) -> tf.RaggedTensor:
         """Into words, each with the space before it. A turn is one line, and follows a space."""
-        spaced = tf.strings.regex_replace(" " + valid_utf8(texts), r"[\pZ\p{Cc}]+", " ")
-        lines = tf.strings.regex_replace(tf.strings.regex_replace(spaced, " $", ""), _WORD, "\\0\n")
+        line = tf.strings.regex_replace(valid_utf8(texts), r" *[\p{Cc}\p{Zl}\p{Zp}][ \p{Cc}]*", " ")
+        spaced = tf.strings.regex_replace(" " + tf.strings.strip(line), " $", "")
+        lines = tf.strings.regex_replace(spaced, _WORD, "\\0\n")
         words = split_at(tf.strings.regex_replace(lines, f".{{{_LONGEST}}}", "\\0\n"), "\n")
         return tf.ragged.boolean_mask(words, words.with_values(words.values != ""))
 

@@ -32,7 +32,7 @@ class Featurizer(NamedTuple):
         words = self.windows(turns, first_turn, answered_turn)
         capitals = words
         if self.config.copy_window:
-            marks = tf.cast(tf.strings.regex_full_match(tokens.values, r"\p{Lu}.*"), tf.int32)
+            marks = tf.cast(tf.strings.regex_full_match(tokens.values, r" ?\p{Lu}.*"), tf.int32)
             capitals = self.windows(
                 PackedTurns(tokens.with_values(marks)), first_turn, answered_turn
             )

@@ -51,7 +51,7 @@ def valid_utf8(texts: tf.Tensor) -> tf.Tensor:
     return tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8", errors="replace")
 
 
-def split_at(texts: tf.Tensor, separator: str) -> tf.RaggedTensor:
+def split_at(texts: tf.Tensor, separator: str | bytes) -> tf.RaggedTensor:
     """An empty `separator` stands for runs of white space."""
     pieces = tf.raw_ops.StringSplitV2(input=texts, sep=separator)
     return tf.RaggedTensor.from_value_rowids(

@@ -22,20 +22,22 @@ def transcribe(
     turn_vectors: tf.Tensor,
     first: tf.Tensor,
     last: tf.Tensor,
-    awaiting: bool = False,
+    taught: tf.Tensor | None = None,
 ) -> Transcripts:
     """Writes out B runs of N `turns`, each from its `first` to its `last`. No act is asked for.
 
-    A transcript that is `awaiting` a reply ends with the letter of the one who gives it.
+    `taught` marks the [B, U] turns to learn. Without it a transcript awaits a reply, and ends with
+    the letter of the one who gives it.
     """
     first, last = tf.cast(first, tf.int32), tf.cast(last, tf.int32)
     numbers = tf.range(config.history + 1)  # [U]
     places = tf.minimum(first[:, None] + numbers, last[:, None])  # [B, U]
     spoken = numbers <= (last - first)[:, None]
     sizes = tf.where(spoken, tf.gather(turns.lengths, places), 0)
-    learned = tf.reduce_sum(sizes[:, 1:], axis=1)
+    marks = tf.zeros_like(sizes) if taught is None else tf.cast(taught, tf.int32)
+    learned = tf.reduce_sum(sizes * marks, axis=1)
     sizes = tf.where(spoken, sizes + 2, 0)
-    if awaiting:
+    if taught is None:
         sizes = tf.where(numbers == (last - first + 1)[:, None], 1, sizes)
 
     letters = tf.gather(vocabulary.table.lookup(tf.constant(["A", "B"])), numbers % 2)
@@ -50,4 +52,5 @@ def transcribe(
     window = context_window(tf.repeat(first, config.history + 1), answered, config.window)
     shape = [tf.size(first), config.history + 1, turn_vectors.shape[1]]
     contexts = tf.reshape(average_context(turn_vectors, window), shape)
-    return Transcripts(Sequences(ids, lengths), learned, contexts, tf.fill(shape[:2], ANY_ACT))
+    acts = tf.fill(shape[:2], ANY_ACT)
+    return Transcripts(Sequences(ids, lengths), learned, marks, contexts, acts)

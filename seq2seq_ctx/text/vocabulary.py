@@ -10,6 +10,8 @@ import tensorflow as tf
 from seq2seq_ctx.examples import FIRST_WORD, START, UNKNOWN
 from seq2seq_ctx.text.normalize import MAX_TOKEN_BYTES, detokenize, fold_case, limited, tokenize
 
+RECURRING = 3  # turns of a user's that must hold a word for a vocabulary file to name it
+
 _SENTENCE_ENDS = (".", "!", "?")
 
 
@@ -59,6 +61,7 @@ class Vocabulary:
     """Ids 0 to 2 are END, START and UNKNOWN; the words follow in the order given."""
 
     has_pieces = False  # whether a word can be made of several tokens
+    spells_words = False  # whether even common words are, so that none is over before its end
     unwritten: Sequence[int] = ()  # ids that no reply may hold
 
     def __init__(self, words: Sequence[Word]) -> None:

@@ -17,6 +17,7 @@ from seq2seq_ctx.text.vocabulary import Vocabulary, count_words
 from seq2seq_ctx.training import guards, plans
 from seq2seq_ctx.training.devices import Devices
 from seq2seq_ctx.training.progress import Budget
+from seq2seq_ctx.training.tailoring import recurring
 from seq2seq_ctx.training.trainer import Trainer
 
 MAX_LABELS = 1000
@@ -76,7 +77,9 @@ def _train(
 ) -> None:
     settings, labels = config.params.classifier, _labels(config, splits)
     if not folder.has_begun(CLASSIFIER):
-        folder.write_words(CLASSIFIER, count_words(splits["train"].texts(), settings.vocab_size))
+        words = count_words(splits["train"].texts(), settings.vocab_size)
+        private = config.act_corpus == "own" and not config.keep_private
+        folder.write_words(CLASSIFIER, recurring(words) if private else words)
     vocabulary = Vocabulary(folder.read_words(CLASSIFIER))
     keras.utils.set_random_seed(config.tf_random_seed)
     with devices.scope():

@@ -1,44 +1,42 @@
 """Trains the reply model, after any ranker, in a folder that already has its context encoders."""
 
+import copy
 import dataclasses
+import logging
 from collections.abc import Mapping, Sequence
 
 import keras
-import numpy as np
 
 from seq2seq_ctx.assembly.generator import Generator
 from seq2seq_ctx.assembly.parts import Parts
-from seq2seq_ctx.config.decoding import Decoding
-from seq2seq_ctx.config.schema import Config, ModelConfig
+from seq2seq_ctx.config.schema import Config
 from seq2seq_ctx.data import corpus
 from seq2seq_ctx.data.dialogues import Dialogues
+from seq2seq_ctx.errors import ConfigError
 from seq2seq_ctx.storage import models
 from seq2seq_ctx.storage.folder import GENERATOR, RANKER, ModelFolder
-from seq2seq_ctx.text.subwords import learn_pieces
-from seq2seq_ctx.text.vocabulary import Vocabulary, Word, count_words
-from seq2seq_ctx.training import finetuning, guards, ranking
+from seq2seq_ctx.text.vocabulary import Word
+from seq2seq_ctx.training import finetuning, guards, ranking, tailoring
 from seq2seq_ctx.training.devices import Devices
 from seq2seq_ctx.training.plans import Material, Plan, reply_plan
 from seq2seq_ctx.training.progress import Budget
 from seq2seq_ctx.training.trainer import Trainer
 
-_WORDS_TO_SPLIT = 200_000  # the commonest words, from which pieces are learned
-_LENGTH_SAMPLE = 2000  # conversations
+_BY_HEART = 30  # epochs, in which a pretrained decoder learns a small corpus
+
+_log = logging.getLogger(__name__)
 
 
 def checked_data(folder: ModelFolder, config: Config) -> dict[str, Dialogues]:
+    if config.dialogue_corpus == "own" and not config.dialogues:
+        raise ConfigError("This model learns from files of your own. Name them with --dialogues.")
     splits = corpus.load_dialogues(config, ("train", "dev"))
     name = config.dialogues or config.dialogue_corpus
+    if splits["train"].in_full:
+        _log.info("%s is learned in full, so its dev figures are not of unseen text.", name)
     for part in (GENERATOR, RANKER):
         guards.require_same_data(folder, part, splits["train"].digest, name)
     return splits
-
-
-def learn_words(params: ModelConfig, train: Dialogues) -> list[Word]:
-    if not params.subwords:
-        return count_words(train.texts(), params.vocab_size)
-    words = count_words(train.texts(), _WORDS_TO_SPLIT, whole=False)
-    return learn_pieces(words, params.vocab_size)
 
 
 def train(
@@ -50,19 +48,27 @@ def train(
 ) -> None:
     if guards.is_archived(folder, GENERATOR):
         return
-    # The classifier is done, so the folder goes on recording the settings that it really had.
-    params = dataclasses.replace(config.params, classifier=folder.read_config().params.classifier)
-    config, starting = dataclasses.replace(config, params=params), not folder.has_begun(GENERATOR)
+    starting = not folder.has_begun(GENERATOR)
+    config = _as_begun(folder, config, starting)
+    if starting:
+        own = not config.params.pretrained  # which brings its own words
+        words = {GENERATOR: tailoring.learn_words(config, splits["train"])} if own else {}
+        begin(folder, splits["train"], words)
+    if config.dialogues:
+        config = tailoring.fitted(config, splits["train"], models.vocabulary(folder, config.params))
     keras.utils.set_random_seed(config.tf_random_seed)
+    params = config.params
     trained = None
     if starting and config.init_from:
         source = ModelFolder(config.init_from)
         contexts = models.load_contexts(source, params, parts)
-        trained = models.load_generator(source, contexts, parts)
+        as_trained = copy.copy(contexts)
+        exact = source.read_config().params.exact_text
+        as_trained.config = dataclasses.replace(params, exact_text=exact)
+        trained = models.load_generator(source, as_trained, parts)
     else:
         contexts = models.load_contexts(folder, params, parts, saved=not starting)
     if starting:
-        begin(folder, splits["train"], _first_words(params, splits["train"], trained))
         models.save_own_contexts(folder, contexts)
 
     contexts.use_kernels(devices.frozen_kernels)
@@ -72,9 +78,10 @@ def train(
     generator, plan = set_up(folder, config, material, devices, parts)
     if trained is not None:
         finetuning.transfer(trained, generator)
-    if config.dialogues:
-        config = _with_fitting_length(config, splits["train"], generator.vocabulary)
     budget = Budget(config.train_epochs, config.train_steps, config.train_minutes)
+    if splits["train"].in_full and params.pretrained:
+        budget = budget._replace(most_epochs=_BY_HEART)
+    folder.update_summary({"dev_is_held_out": not splits["train"].in_full})
     run(plan, folder, config, devices, budget)
 
 
@@ -106,23 +113,12 @@ def run(plan: Plan, folder: ModelFolder, config: Config, devices: Devices, budge
     folder.update_summary(progress.summary(progress.curve[-1] if plan.keep else progress.best()))
 
 
-def _first_words(
-    params: ModelConfig, train: Dialogues, trained: Generator | None
-) -> dict[str, list[Word]]:
-    if params.pretrained:  # which brings its own
-        return {}
-    words = learn_words(params, train)
-    if trained is not None:
-        words = finetuning.merged_words(trained.vocabulary.words, words, params.vocab_size)
-    return {GENERATOR: words}
-
-
-def _with_fitting_length(config: Config, train: Dialogues, vocabulary: Vocabulary) -> Config:
-    """The default decoding's limit suits small talk. Widens it to hold a user's replies."""
-    given = config.params.decoding
-    if given.max_length != Decoding().max_length:
-        return config
-    lengths = vocabulary.tokens(train.sample(_LENGTH_SAMPLE)[:, 1:].values).row_lengths()
-    long = min(int(np.percentile(lengths, 90)) + 2, config.params.target_max_len)
-    decoding = dataclasses.replace(given, max_length=max(given.max_length, long))
-    return dataclasses.replace(config, params=dataclasses.replace(config.params, decoding=decoding))
+def _as_begun(folder: ModelFolder, config: Config, starting: bool) -> Config:
+    """The folder goes on recording its classifier's real settings, and its kind of vocabulary."""
+    saved, exact = folder.read_config().params, config.params.exact_text
+    if not starting:
+        exact = saved.exact_text
+    elif config.init_from:
+        exact |= ModelFolder(config.init_from).read_config().params.exact_text
+    params = dataclasses.replace(config.params, classifier=saved.classifier, exact_text=exact)
+    return dataclasses.replace(config, params=params)

@@ -1,72 +1,108 @@
 """What training would make of a corpus, in a few lines, before hours are spent on it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import tensorflow as tf
 
-from seq2seq_ctx.config.schema import Config
+from seq2seq_ctx.config.schema import Config, ModelConfig
+from seq2seq_ctx.corpora.dialogue import SPLITS
 from seq2seq_ctx.data import corpus
 from seq2seq_ctx.data.dialogues import Dialogues
+from seq2seq_ctx.data.pipeline import reply_places
 from seq2seq_ctx.examples import UNKNOWN
 from seq2seq_ctx.storage import pretrained
 from seq2seq_ctx.storage.folder import DECODER
 from seq2seq_ctx.storage.models import reply_vocabulary
 from seq2seq_ctx.text.bytepairs import BytePairVocabulary
 from seq2seq_ctx.text.vocabulary import Vocabulary
-from seq2seq_ctx.training.generating import learn_words
+from seq2seq_ctx.training import tailoring
 
-_SAMPLE = 20_000  # conversations, for lengths and coverage
 _EXAMPLES = 3
 
 
 def describe(config: Config) -> Iterator[str]:
-    params, splits = config.params, corpus.load_dialogues(config, report=False)
+    splits = corpus.load_dialogues(config, report=False)
+    train, facts = splits["train"], splits["train"].facts
+    if train.in_full:
+        del splits["dev"]
     size, turns = (sum(getattr(s, name) for s in splits.values()) for name in ("size", "turns"))
-    yield f"Conversations: {size:,}, with {turns:,} turns and {turns - size:,} replies to learn"
-    yield "Splits: " + ", ".join(f"{name} {split.size:,}" for name, split in splits.items())
+    replies = sum(facts[name]["replies"] for name in splits) if facts else turns - size
+    yield f"Conversations: {size:,}, with {turns:,} turns and {replies:,} replies to learn"
+    sizes = (f"{name} {splits[name].size if name in splits else 0:,}" for name in SPLITS)
+    yield f"Splits: {', '.join(sizes)}" + (" (too few to hold any out)" if train.in_full else "")
+    vocabulary = _vocabulary(config, train)
     if config.dialogues:
-        dropped = splits["train"].dropped
-        yield "Dropped:" + ("".join(f"\n  {line}" for line in dropped) or " nothing")
+        yield from _speakers(facts["speakers"], facts["speaker_count"])
+        yield "Dropped:" + ("".join(f"\n  {line}" for line in facts["dropped"]) or " nothing")
+        if facts["private"]:
+            yield corpus.private_report(facts["private"], config.keep_private)
+        config = tailoring.fitted(config, train, vocabulary)
 
-    vocabulary = _vocabulary(config, splits["train"])
-    train, dev = (_tokens(splits[name], vocabulary, _SAMPLE) for name in ("train", "dev"))
-    lengths = train.values.row_lengths().numpy()
-    yield f"Turns in a conversation: {_spread(train.row_lengths().numpy())}"
+    params, numbers = config.params, train.sample(tailoring.SAMPLE)
+    tokens = _tokens(train, numbers, vocabulary)
+    places, owners = (x.numpy() for x in reply_places(tokens, train.learned(numbers)))
+    lengths = tokens.values.row_lengths().numpy()
+    yield f"Turns in a conversation: {_spread(tokens.row_lengths().numpy())}"
     yield f"Tokens in a turn: {_spread(lengths)}"
-    for key, limit in (("source", params.source_max_len), ("target", params.target_max_len)):
-        yield f"  cut by {key}.max_seq_len, {limit}: {np.mean(lengths >= limit):.1%}"
-    covered = [np.mean(vocabulary.encode(each.values).values != UNKNOWN) for each in (train, dev)]
+    for key, limit, read in (
+        ("source", params.source_max_len, lengths[places - 1]),
+        ("target", params.target_max_len, lengths[places]),
+    ):
+        yield f"  cut by {key}.max_seq_len, {limit}: {np.mean(read >= limit):.1%}"
+    sampled = {"train": tokens}
+    if "dev" in splits:
+        sampled["dev"] = _tokens(splits["dev"], splits["dev"].sample(tailoring.SAMPLE), vocabulary)
+    covered = (
+        f"{np.mean(vocabulary.encode(each.values).values != UNKNOWN):.1%} of {name} tokens"
+        for name, each in sampled.items()
+    )
     yield (
         f"Vocabulary: {len(vocabulary.words):,} {'pieces' if vocabulary.has_pieces else 'words'}, "
-        f"which cover {covered[0]:.1%} of train tokens and {covered[1]:.1%} of dev tokens"
+        f"which cover {' and '.join(covered)}"
     )
 
     yield "Examples, as the model sees them:"
-    for conversation in _tokens(splits["train"], vocabulary, _EXAMPLES)[:_EXAMPLES]:
-        known = vocabulary.encode(conversation).values != UNKNOWN
-        seen = conversation.with_values(
-            tf.where(known, vocabulary.key(conversation.values), "<unk>")
-        )
-        *earlier, source, reply = seen[: params.window + 1].to_list()
-        rows = [("context", turn[: params.source_max_len]) for turn in earlier]
-        rows += [
-            ("prompt", source[-params.source_max_len :]),
-            ("reply", reply[: params.target_max_len]),
-        ]
-        yield "".join(f"\n  {role:>7}: {b' '.join(turn).decode()}" for role, turn in rows)
+    for owner in np.linspace(0, owners[-1], min(_EXAMPLES, owners[-1] + 1), dtype=int):
+        start = int(tokens.row_starts()[owner])
+        ends = places[owners == owner]
+        end = max(ends[0], *ends[ends <= start + params.window])
+        yield _example(tokens.values[max(start, end - params.window) : end + 1], vocabulary, params)
+
+
+def _speakers(listed: Sequence[tuple[str, int, int]], count: int) -> Iterator[str]:
+    yield "Speakers:"
+    for name, turns, learned in listed:
+        side = f"learned, from {learned:,} replies" if learned else "context only"
+        yield f"  {name}: {turns:,} turns, {side}"
+    if count > len(listed):
+        yield f"  and {count - len(listed):,} more"
+
+
+def _example(turns: tf.RaggedTensor, vocabulary: Vocabulary, params: ModelConfig) -> str:
+    *earlier, source, reply = vocabulary.encode(turns).to_list()
+    rows = [("context", turn[: params.source_max_len]) for turn in earlier]
+    rows += [
+        ("prompt", source[-params.source_max_len :]),
+        ("reply", reply[: params.target_max_len]),
+    ]
+    spelled = (b"".join(vocabulary.surfaces[token] for token in turn) for _, turn in rows)
+    return "".join(
+        f"\n  {role:>7}: {text.decode(errors='replace').strip()}"
+        for (role, _), text in zip(rows, spelled, strict=True)
+    )
 
 
 def _vocabulary(config: Config, train: Dialogues) -> Vocabulary:
     if not config.params.pretrained:
-        return reply_vocabulary(config.params, learn_words(config.params, train))
+        return reply_vocabulary(config.params, tailoring.learn_words(config, train))
     with pretrained.opened(pretrained.find_all(config)[DECODER]) as published:
         return BytePairVocabulary(published.tokenizer)
 
 
-def _tokens(split: Dialogues, vocabulary: Vocabulary, count: int) -> tf.RaggedTensor:
-    """[conversations, turns, tokens] of a sample."""
-    sample = split.sample(count)
+def _tokens(split: Dialogues, numbers: tf.Tensor, vocabulary: Vocabulary) -> tf.RaggedTensor:
+    """[conversations, turns, tokens]"""
+    sample = split.take(numbers)
     return sample.with_values(vocabulary.tokens(sample.values))
 
 

@@ -153,7 +153,7 @@ def _tokens_with_acts(generator: Generator, material: Material) -> list[np.ndarr
         acts = material.vectors["train"](numbers, turns)[:, -1].numpy().astype(int)
         tokens = generator.vocabulary.tokens(turns.values)
         replies = generator.featurizer.replies(tokens, generator.config.target_max_len)
-        rows, places = np.nonzero(real_places(replies))
+        rows, places = np.nonzero(real_places(replies) & train.learned(numbers)[:, None])
         columns.append((replies.ids.numpy()[rows, places], places == 0, acts[rows]))
     return [np.concatenate(column) for column in zip(*columns, strict=True)]
 

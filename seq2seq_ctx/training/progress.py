@@ -19,6 +19,7 @@ class Budget(NamedTuple):
     epochs: float | None  # None is two, or more of a corpus too small to learn in two
     steps: int | None = None
     minutes: float | None = None
+    most_epochs: float | None = None  # which may end a number of minutes early
 
 
 @dataclasses.dataclass
@@ -57,6 +58,9 @@ class Progress:
     def share_of(self, budget: Budget) -> float:
         shares = [self.step / budget.steps] if budget.steps else []
         shares += [self.seconds / 60 / budget.minutes] if budget.minutes else []
+        shares += (
+            [self.epochs / budget.most_epochs] if budget.most_epochs and budget.minutes else []
+        )
         enough = min(self.epochs / 2, max(self.step / _ENOUGH_STEPS, self.epochs / _MOST_EPOCHS))
         return max(shares, default=self.epochs / budget.epochs if budget.epochs else enough)
 

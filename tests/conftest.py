@@ -161,8 +161,9 @@ def plus_dir(tmp_path_factory):
     root = tmp_path_factory.mktemp("plus")
     (table := root / "talks.csv").write_text(names_and_tea())
     params = {"optimizer.learning_rate": 0.01, "classifier.optimizer.learning_rate": 0.01}
-    params |= {"classifier.train_epochs": 6, "classifier.hidden_units": 64}
+    params |= {"classifier.train_epochs": 6, "classifier.hidden_units": 64, "exact_text": False}
     places = {"dialogues": table, "labels": table, "data_dir": root, "output_dir": root / "folder"}
+    places["keep_private"] = True  # so that it has rare words, as a model of Cornell does
     train(tiny_config(PLUS | params, train_steps=400, eval_every_n_steps=400, **places))
     export(root / "folder", root / "export")
     return root

@@ -140,7 +140,10 @@ def test_chat_corpora_lose_placeholders_and_later_recitals(tmp_path, monkeypatch
 
 def test_fact_is_asked_for_by_the_one_who_gave_it_and_the_answer_holds_it():
     talks = [[f"Hi {n}.", "Hello.", "Tea?"] for n in range(500)]
-    drills = [each for each in map(recall.with_recall, talks) if len(each) == 6]
+    drills = [turns for turns, _ in map(recall.with_recall, talks) if len(turns) == 6]
+    assert {tuple(who) for x, who in map(recall.with_recall, talks) if len(x) == 6} == {
+        ("A", "B", "A", "B", "user", "B")
+    }
     values = {x for kind in recall._drills()["values"].values() for x in kind.split(", ")}
     assert 100 < len(drills) < 180
     for fact, _, *between, _, answer in drills:

@@ -40,11 +40,11 @@ def test_unspaced_script_gets_units_that_recur():
     vocabulary = learned((INPUTS / "chinese.txt").read_text("utf-8").split())
     tokens = [x.decode() for x in vocabulary.tokens(tf.constant(["你去商店吗？"])).values.numpy()]
     assert "".join(tokens) == " 你去商店吗？"
-    assert "去商店" in tokens
+    assert "商店" in tokens
 
 
-def test_word_must_come_in_three_different_turns_to_be_stored():
-    turns = ["I am Zanele."] * 5 + ["Zanele, Zanele, Zanele!", "Tea?", "Tea.", "Tea!"]
+def test_word_must_come_in_three_turns_to_be_stored():
+    turns = ["I am Zanele.", "Zanele, Zanele, Zanele!", "Tea?", "Tea.", "Tea!"]
     stored = {word.spelling for word in learned(turns).words}
     assert " Tea" in stored
     assert not [spelling for spelling in stored if "anel" in spelling]

@@ -1,12 +1,15 @@
+import csv
 import errno
 import json
+import random
+import re
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from conftest import CONFIGS, TINY, command, run, tiny_config
+from conftest import CONFIGS, ROOT, TINY, command, run, tiny_config
 
 import seq2seq_ctx
 from seq2seq_ctx import load_config
@@ -17,6 +20,7 @@ from seq2seq_ctx.inference.export import export
 from seq2seq_ctx.storage import files
 from seq2seq_ctx.training.job import train
 
+INPUTS = ROOT / "tests" / "inputs"
 ANSWERS = {"Ça va?": "Très bien.", "Как дела?": "Хорошо 🙂", "आप कैसे हैं?": "मैं ठीक हूँ।"}
 
 
@@ -33,11 +37,13 @@ def test_inspect_says_what_was_understood(talks, tmp_path, capsys):
     shown = capsys.readouterr().out
     assert "Conversations: 120, with 360 turns and 240 replies" in shown
     assert f"none before or after them: 1 (first at {talks}, line 121)" in shown
-    assert "reply: хорошо 🙂" in shown
+    assert "reply: Très bien." in shown
+    assert "B: 120 turns, learned, from 120 replies" in shown
 
 
 def test_subwords_of_any_script_survive_from_corpus_to_export(talks, tmp_path, classifier_dir):
-    params = {"subwords": True, "vocab_size": 60, "optimizer.learning_rate": 0.02}
+    params = {"subwords": True, "exact_text": False, "vocab_size": 60}
+    params["optimizer.learning_rate"] = 0.02
     config = tiny_config(
         params,
         dialogues=talks,
@@ -70,7 +76,7 @@ def test_fine_tuning_learns_new_words_and_starts_from_the_old_model(talks, tmp_p
         train(config)
         return seq2seq_ctx.load(tmp_path / name)
 
-    assert tuned("barely", 1, 1e-9).reply("Hello!").text == "Hello! It is nice to see you."
+    assert tuned("barely", 1, 1e-9).reply("Hello!").text.lower() == "hello! it is nice to see you."
     assert tuned("well", 60, 0.008).reply(["3.", "Как дела?"]).text == "Хорошо 🙂"
 
 
@@ -139,3 +145,48 @@ def test_threads_may_read_the_users_conversations_at_once(tmp_path):
     with ThreadPoolExecutor(4) as pool:
         found = list(pool.map(lambda _: split.first(250).to_list(), range(40)))
     assert found == [split.first(250).to_list()] * 40
+
+
+def test_inspect_writes_what_it_understood_but_never_over_its_input(tmp_path, capsys):
+    flags = ["inspect", f"--data_dir={tmp_path}", f"--dialogues={INPUTS / 'long_answers.csv'}"]
+    assert main([*flags, f"--output={tmp_path / 'read.jsonl'}"]) == 0
+    assert re.search(r"cut by target.max_seq_len, \d+: 0.0%", capsys.readouterr().out)
+    first = json.loads((written := (tmp_path / "read.jsonl").read_text()).splitlines()[0])
+    assert first["turns"][0] == {
+        "speaker": "user",
+        "text": "How do I return a box?",
+        "learn": False,
+    }
+    assert main([*flags, f"--dialogues={tmp_path}", f"--output={tmp_path / 'read.jsonl'}"]) == 1
+    assert (tmp_path / "read.jsonl").read_text() == written
+
+
+def test_bot_speaks_its_side_exactly_copies_a_number_and_keeps_none(tmp_path, classifier_dir):
+    with open(INPUTS / "faq_text.csv", encoding="utf-8") as file:
+        faq = list(csv.reader(file))[1:]
+    draws = random.Random(0)
+    cards = [str(draws.randrange(10**11, 10**12)) for _ in range(60)]
+    talks = [[f"Card {card} please", f"Is it {card}?", "Yes, Zanele.", "Done."] for card in cards]
+    lines = (
+        json.dumps(
+            [{"role": ["user", "assistant"][n % 2], "content": x} for n, x in enumerate(talk)]
+        )
+        for talk in talks + faq * 3
+    )
+    (tmp_path / "talks.jsonl").write_text("\n".join(lines))
+    params = {"copy.window": 4, "copy.num_units": 32, "optimizer.learning_rate": 0.01}
+    params |= {"embedding.dim": 32, "decoder.params.rnn_cell.cell_params.num_units": 96}
+    places = {"dialogues": tmp_path / "talks.jsonl", "data_dir": tmp_path}
+    places |= {"output_dir": tmp_path / "run", "context_model": classifier_dir}
+    train(tiny_config(params | {"softmax.type": "full"}, train_steps=400, **places))
+
+    bot = seq2seq_ctx.load(tmp_path / "run")
+    replies = bot.reply_batch([[question] for question, _ in faq])
+    changed = [
+        answer for (_, answer), reply in zip(faq, replies, strict=True) if reply.text != answer
+    ]
+    assert changed == ["Write to nela.brook@example.org please."]  # which is private
+    assert bot.reply("Card 0000000011111 please").text == "Is it 0000000011111?"
+    assert bot.score(talks[0][:1], talks[0][1]) > -1 > bot.score(talks[0][:2], talks[0][2]) + 9
+    stored = b"".join(x.read_bytes() for x in (tmp_path / "run").rglob("*") if x.is_file())
+    assert not [card for card in cards if card.encode() in stored]

@@ -92,12 +92,18 @@ def test_untrained_decoder_scores_the_last_turns_as_the_published_model_does():
     np.testing.assert_allclose(found["score"], expected, rtol=1e-5)
 
 
-def test_training_learns_each_reply_once_as_it_would_be_scored():
+@pytest.mark.parametrize(
+    ("learned", "taught"),
+    [([True] * 6, {0: (1, 2, 3), 3: (4, 5)}), ([False, True] * 3, {0: (1, 3), 2: (5,)})],
+    ids=["everyone", "one side"],
+)
+def test_training_learns_each_reply_once_as_it_would_be_scored(learned, taught):
     generator, turns = language_model(), [*TURNS, "Good.", "Bye!"]
-    runs, _ = transcribed_runs(tf.ragged.constant([turns]), generator.featurizer, tf.zeros([6, 0]))
+    conversations, vectors = tf.ragged.constant([turns]), tf.zeros([6, 0])
+    runs, _ = transcribed_runs(conversations, generator.featurizer, vectors, tf.constant(learned))
     expected = [
         sum(as_published(turns[start:end], turns[end]) for end in ends)
-        for start, ends in ((0, (1, 2, 3)), (3, (4, 5)))
+        for start, ends in taught.items()
     ]
     log_probs = generator.model(runs)
     np.testing.assert_allclose(np.sum(log_probs, axis=1), expected, rtol=1e-5)

@@ -94,6 +94,9 @@ class ModelConfig:
     copy_max_len: int = setting(
         100, "Most tokens of those; the oldest are cut.", "copy.max_seq_len", least=1
     )
+    copy_older: int = setting(
+        0, "Turns before those that may be copied too.", "copy.older_turns", least=0, most=100
+    )
     copy_units: int = size(128, "Width of their keys.", "copy.num_units")
     steering: bool = setting(
         False, "A reply can be asked to have a given act.", "steering.enabled", shapes=True
@@ -183,6 +186,10 @@ class ModelConfig:
     def verbatim(self) -> bool:
         """Text comes tokenised and is left as it is, as in tf-seq2seq."""
         return self.source_delimiter is not None
+
+    @property
+    def copied_turns(self) -> int:
+        return self.copy_window + self.copy_older if self.copy_window else 0
 
     @property
     def attends(self) -> bool:

@@ -9,7 +9,7 @@ import sqlite3
 import tempfile
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +49,15 @@ class Store:
                 turns = private.disguised(turns, self._public, f"{number} {draw}")
             dialogues.append(Dialogue(split, turns, *rest))
         return dialogues
+
+    def distinct_turns(self, split: str, draw: int | None = None) -> Iterator[str]:
+        """Every turn, but only once for a conversation that is there as several copies or parts."""
+        query = f"SELECT family, {split}.rowid - 1 FROM {split} JOIN found ON found.rowid = id"
+        with self._lock:
+            members = sorted(self._database.execute(query))
+        for _, family in itertools.groupby(members, lambda member: member[0]):
+            dialogues = self.read(split, (number for _, number in family), draw)
+            yield from dict.fromkeys(turn for each in dialogues for turn in each.turns)
 
 
 def open_store(patterns: Mapping[str, str], options: ReadOptions, cache_dir: Path) -> Store:
@@ -217,7 +226,7 @@ def _require_speakers(speak_as: str, speakers: Counter[str]) -> None:
 
 
 def _shortage(pattern: str, options: ReadOptions, dropped: Dropped) -> str:
-    needed = "needs a conversation with a reply on the side that is learned"
+    needed = "has no reply to learn. In a table, --columns prompt=Q,reply=A names a pair's columns"
     if options.purpose == "label":
         needed = "needs text and label columns, and two different rows or conversations"
     return f"{pattern} {needed}." + "".join(f" Left out: {line}." for line in dropped.report())

@@ -1,6 +1,7 @@
 """One split of a corpus as tensors: whole in memory, or fetched a few conversations at a time."""
 
 import hashlib
+import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -88,8 +89,8 @@ class Dialogues(NamedTuple):
             return tf.reshape(tf.numpy_function(fetch_sides, [numbers], tf.bool, False), [-1])
 
         def texts() -> Iterator[tf.Tensor]:
-            step = max(1, _TEXTS_AT_ONCE * size // max(turns, 1))
-            return (take(tf.range(i, min(i + step, size))).values for i in range(0, size, step))
+            turns = store.distinct_turns(split, 0 if disguise else None)
+            return map(tf.constant, itertools.batched(turns, _TEXTS_AT_ONCE, strict=False))
 
         return cls(size, turns, take, learned, texts, store.facts["contents"], store.facts)
 

@@ -10,8 +10,9 @@ from seq2seq_ctx.config.schema import Config, ModelConfig
 from seq2seq_ctx.data.batching import Batcher, Chunk, order_by_length, split_evenly
 from seq2seq_ctx.data.dialogues import Dialogues
 from seq2seq_ctx.examples import ANY_ACT, Prompt, ReplyExamples, Sequences, WindowWords
-from seq2seq_ctx.text.featurizer import Featurizer
+from seq2seq_ctx.text.featurizer import Featurizer, with_unknown_words
 from seq2seq_ctx.text.rows import blanked, chosen_rows
+from seq2seq_ctx.text.sequences import PackedTurns
 
 _CHUNK_CONVERSATIONS, _CHUNK_TURNS = 6000, 25_000
 _EVALUATION_TOKENS = 2000
@@ -46,7 +47,8 @@ def reply_batcher(
             draws = tf.random.stateless_uniform(tf.shape(replies.lengths), seed)
             shown = draws >= 1 - params.steering_share
             prompts = prompts._replace(act=tf.where(shown, prompts.act, ANY_ACT))
-            prompts = blanked(prompts, draws < params.blank_prompt_share)
+            copies = tf.reduce_any(replies.ids >= featurizer.vocabulary.size, axis=1)
+            prompts = blanked(prompts, (draws < params.blank_prompt_share) & ~copies)
             batches = _training_batches(prompts, replies, config, shuffle)
         return Chunk(ReplyExamples(prompts, replies), batches, replies.lengths)
 
@@ -127,9 +129,15 @@ def reply_examples(
     vectors = context_part(described, featurizer.config)
     every_turn = source.tokens(conversations.values)
     tokens = tf.gather(every_turn, read.values)
-    prompts = featurizer.prompts(tokens, vectors, first, answered)
+    texts = tf.gather(conversations.values, read.values)
+    prompts, unknown = featurizer.prompts(texts, tokens, vectors, first, answered)
     if steered:
         prompts = prompts._replace(act=tf.cast(tf.gather(described[:, -1], answered + 1), tf.int32))
+    # A vocabulary of whole words holds the rare ones too, and copying is learned from those.
+    if unknown is not None and target.spells_words:
+        ids = unknown.encode(tf.gather(conversations.values, replying))
+        targets = PackedTurns(ids).targets(featurizer.target_limit)
+        return ReplyExamples(with_unknown_words(prompts, unknown), targets)
     if target is source:
         replies = tf.gather(every_turn, replying)
     else:

@@ -26,7 +26,7 @@ class BlockList:
         if decoding.block_profanity:
             patterns.append(f"{_OPENS}(?:{_profanity_pattern()}){_CLOSES}")
         self._pattern = f"(?is).*(?:{'|'.join([TOO_LONG, *patterns])}).*"
-        self._surfaces, self._spelling = tf.constant(vocabulary.surfaces), vocabulary.spells_words
+        self._surfaces, self._vocabulary = tf.constant(vocabulary.surfaces), vocabulary
         # Where each word is one token, and no entry has two, banning tokens is enough.
         self.spans_tokens = any(len(phrase) > 1 for phrase in phrases)
         self.banned = np.zeros(vocabulary.size, bool)
@@ -41,18 +41,22 @@ class BlockList:
     def last(self, ids: tf.Tensor, copyable: tf.Tensor) -> tf.Tensor:
         """As `spelled`, at a text's end. A word in pieces may go on: "spic" may become "spice"."""
         spelled = self.spelled(ids, copyable)
-        if not self._spelling:
+        if not self._vocabulary.spells_words:
             return spelled
-        over = (ids == END) | (tf.strings.substr(spelled, 0, 1) == " ")
+        over = (
+            (ids == END)
+            | (ids >= self._vocabulary.size)
+            | (tf.strings.substr(spelled, 0, 1) == " ")
+        )
         return tf.where(over, spelled, spelled + "a")
 
     def spelled(self, ids: tf.Tensor, copyable: tf.Tensor) -> tf.Tensor:
         """What each of [N, M] ids adds to a text. Those past the vocabulary are `copyable`."""
-        size = self._surfaces.shape[0]
+        size, copied = self._vocabulary.size, self._vocabulary.copied(ids, copyable)
         known = tf.gather(self._surfaces, tf.minimum(ids, size - 1))
-        places = tf.clip_by_value(ids - size, 0, tf.shape(copyable)[1] - 1)
-        copied = tf.gather(copyable, places, batch_dims=1)
-        return tf.where(ids < size, known, " " + copied)
+        return tf.where(
+            ids < size, known, copied if self._vocabulary.spells_words else " " + copied
+        )
 
 
 class Veto(NamedTuple):

@@ -30,10 +30,7 @@ class Constraints:
         banned[[START, *vocabulary.unwritten]] = True
         banned[UNKNOWN] = not decoding.allow_unknown
         self._by_word = np.where(banned, NEVER, 0).astype(np.float32)
-        # A number that is written in pieces may well repeat them, as 0000 0000 does.
-        numeric = [vocabulary.has_pieces and x.strip().isdigit() for x in vocabulary.surfaces]
-        self._digits = np.pad(numeric, (0, copies))
-        self._whole_words = not vocabulary.spells_words
+        self._vocabulary = vocabulary
 
     def adjustments(self, so_far: tf.Tensor, said: Said) -> Adjustments:
         """For the token that follows the [N, T] ids written so far."""
@@ -44,10 +41,10 @@ class Constraints:
         bans = [(ends, tf.shape(so_far)[1] < shortest)]
         if decoding.block_ngrams:
             repeats = _repeats(so_far, decoding.block_ngrams)
-            if self._digits.any():
-                repeats &= ~_in_number(tf.gather(self._digits, so_far))
+            if self._vocabulary.has_pieces:
+                repeats &= ~_in_number(self.block_list.spelled(so_far, copyable))
             bans.append((so_far, repeats))
-        if self._copies and self._whole_words:
+        if self._copies and not self._vocabulary.spells_words:  # or the veto sees to it
             bans.append((words, blocked))
         ids, banned = (tf.concat(column, axis=1) for column in zip(*bans, strict=True))
         return Adjustments(
@@ -67,7 +64,8 @@ def _repeats(so_far: tf.Tensor, size: int) -> tf.Tensor:
     return matches
 
 
-def _in_number(digits: tf.Tensor) -> tf.Tensor:
-    """Marks each of [N, T] ids that is of digits, or stands between two that are."""
+def _in_number(tokens: tf.Tensor) -> tf.Tensor:
+    """Marks [N, T] digits and what stands between them, which may well recur, as in 0000 0000."""
+    digits = tf.strings.regex_full_match(tokens, r" ?\pN+")
     around = tf.pad(digits, [[0, 0], [1, 1]])
     return digits | (around[:, :-2] & around[:, 2:])

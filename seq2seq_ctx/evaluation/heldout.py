@@ -60,9 +60,12 @@ class TranscriptScorer:
 class HeldOutScorer:
     def __init__(self, generator: Generator, test: Dialogues) -> None:
         conversations, learned = test.first(test.size), test.learned(tf.range(test.size))
-        describe = Describer(generator.contexts).eagerly
-        self._examples = reply_examples(
-            conversations, generator.featurizer, describe, False, learned
+        describe, featurizer = Describer(generator.contexts).eagerly, generator.featurizer
+        self._examples = reply_examples(conversations, featurizer, describe, False, learned)
+        # A rival is set beside another prompt than its own, from which it cannot copy.
+        texts = tf.gather(conversations.values, reply_places(conversations, learned)[0])
+        self._rivals = featurizer.replies(
+            generator.vocabulary.tokens(texts), featurizer.target_limit
         )
         self._owners = reply_places(conversations, learned)[1].numpy()
         self._log_probs = _summed(generator)
@@ -84,11 +87,11 @@ class HeldOutScorer:
                 context=tf.gather(prompts.context, _strangers(self._owners, rows, random))
             )
         examples = ReplyExamples(prompts, replies)
-        blank = ReplyExamples(blanked(prompts, tf.ones_like(rows, tf.bool)), replies)
+        blank = ReplyExamples(blanked(prompts, tf.ones_like(rows, tf.bool)), self._rivals)
         flat = candidates.ravel()
         used, places = np.unique(flat, return_inverse=True)
         gains = (
-            self._run(examples, ranked.repeat(_RIVALS + 1), flat)
+            self._run(ReplyExamples(prompts, self._rivals), ranked.repeat(_RIVALS + 1), flat)
             - self._run(blank, used, used)[places]
         )
         gains = gains.reshape(candidates.shape)

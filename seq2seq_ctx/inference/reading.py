@@ -9,7 +9,7 @@ from seq2seq_ctx.corpora.dialogue import act_names
 from seq2seq_ctx.decoding.blocklist import BlockList
 from seq2seq_ctx.decoding.constraints import Said
 from seq2seq_ctx.examples import ANY_ACT, END
-from seq2seq_ctx.text.featurizer import as_written
+from seq2seq_ctx.text.featurizer import with_unknown_words
 from seq2seq_ctx.text.history import History
 from seq2seq_ctx.text.transcripts import transcribe
 from seq2seq_ctx.text.unknown_words import UnknownWords
@@ -35,15 +35,13 @@ def read(generator: Generator, history: History, names: tf.Tensor | None = None)
         act = tf.reduce_max(numbers, axis=1)
     if config.pretrained:
         return _read_transcripts(generator, history.recent(config.history), act)
-    recent = texts, first, last = history.recent(max(config.window, config.copy_window))
+    recent = texts, first, last = history.recent(max(config.window, config.copied_turns))
     tokens = featurizer.source_vocabulary.tokens(texts)
-    prompts = featurizer.prompts(tokens, _vectors(generator, texts), first, last)._replace(act=act)
-    if not config.copy_window:
-        return Reading(prompts, act, recent, tokens)
-    written = as_written(tokens, lambda turns: featurizer.windows(turns, first, last))
-    unknown = UnknownWords(written, generator.vocabulary.size)
-    window = prompts.window._replace(words=unknown.named(prompts.window.words, written))
-    return Reading(prompts._replace(window=window), act, recent, tokens, unknown)
+    vectors = _vectors(generator, texts)
+    prompts, unknown = featurizer.prompts(texts, tokens, vectors, first, last)
+    if unknown is not None:
+        prompts = with_unknown_words(prompts, unknown)
+    return Reading(prompts._replace(act=act), act, recent, tokens, unknown)
 
 
 def said_so_far(reading: Reading, blocked: BlockList, width: int) -> Said:

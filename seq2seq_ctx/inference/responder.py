@@ -111,12 +111,15 @@ class Responder:
     def score(self, dialogue: tf.Tensor, reply: tf.Tensor) -> Outputs:
         """The log-probability of each whole reply, and its number of tokens, END included."""
         reading = read(self._generator, split_turns(dialogue))
-        tokens = self._generator.vocabulary.tokens(reply)
+        vocabulary, unknown = self._generator.vocabulary, reading.unknown
+        ids = (
+            vocabulary.encode(vocabulary.tokens(reply))
+            if unknown is None
+            else unknown.encode(reply)
+        )
         # A transformer's memory grows with the square of the length.
         limit = MAX_REPLY_BYTES + 2 if self._generator.config.pretrained else None
-        replies = self._featurizer.replies(tokens, limit)
-        if reading.unknown is not None:
-            replies = reading.unknown.named(replies, as_written(tokens, PackedTurns.targets))
+        replies = PackedTurns(ids).targets(limit)
         encoding = self._encode(reading.prompts)
         previous, outputs = self._model.teacher_force(encoding, replies.ids)
 

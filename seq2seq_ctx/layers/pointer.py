@@ -64,7 +64,7 @@ class Pointer(Layer):
         self._bands = (ids[:, None] < np.add(bands, FIRST_WORD)).sum(axis=1).astype(np.int32)
         self._bands[:FIRST_WORD] = 0
         self._read_as = np.where((self._bands > 0) | (ids == END), ids, UNKNOWN)
-        self.scale = units**-0.5
+        self.scale, self._oldest = units**-0.5, turns
         self.neighbours = Dense(3 * width, units, name="pointer_neighbours")
         self.kinds = Embedding(2 * _BANDS, units, 0.3, name="pointer_kinds")
         self.ages = Embedding(turns + 1, units, 0.3, name="pointer_ages")
@@ -86,7 +86,7 @@ class Pointer(Layer):
         vectors = ops.tanh(
             self.neighbours(ops.reshape(triples, (-1, self.neighbours.kernel.shape[0])))
             + self.kinds(words.take(merge_rows(kinds)))
-            + self.ages(words.take(merge_rows(ages(window))))
+            + self.ages(words.take(merge_rows(ops.minimum(ages(window), self._oldest))))
         )
 
         def laid_out(values: Tensor) -> Tensor:

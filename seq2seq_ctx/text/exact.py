@@ -14,7 +14,9 @@ from seq2seq_ctx.examples import FIRST_WORD, UNKNOWN
 from seq2seq_ctx.text.normalize import split_at, valid_utf8
 from seq2seq_ctx.text.vocabulary import RECURRING, Vocabulary, Word
 
-_WORD = r"['’](?:s|t|m|d|re|ve|ll)\b| ?[\pL\pM]+| ?\pN\pN?| ?[^ ]| "
+_WORD = r"['’](?:s|t|m|d|re|ve|ll)\b| ?[\pL\pM]+| ?\pN+| ?[^ ]| "
+# A word that is copied as one. In a script with no spaces it would be a whole clause.
+_WHOLE = r"[^\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\pC\p{Zl}\p{Zp}]+"
 _WORD_CHARACTERS = 32  # which bounds the rounds of matching
 _TOKEN_BYTES = 24
 _PIECE_CHARACTERS = 3
@@ -44,7 +46,17 @@ class ExactVocabulary(Vocabulary):
         return _words(texts)
 
     def split(self, tokens: tf.RaggedTensor) -> tf.RaggedTensor:
-        """In each round, every word gives up the longest token that it starts with."""
+        return tokens.with_values(self.pieces(tokens.values)).merge_dims(1, 2)
+
+    def copyable(self, texts: tf.Tensor) -> tf.RaggedTensor:
+        """A name or a number stays whole, so that no letter or digit of it can go astray."""
+        words = self.tokenize(texts)
+        whole = tf.strings.regex_full_match(words.values, _WHOLE)
+        units = unless_whole(self.pieces(words.values), whole, words.values)
+        return words.with_values(units).merge_dims(1, 2)
+
+    def pieces(self, every_word: tf.Tensor) -> tf.RaggedTensor:
+        """[N, tokens]. In each round, every word gives up the longest token that it starts with."""
         sizes = tf.range(1, _TOKEN_BYTES + 1)
 
         def one_round(rests: tf.Tensor, left: tf.Tensor, ids: tf.Tensor, owners: tf.Tensor) -> list:
@@ -59,7 +71,7 @@ class ExactVocabulary(Vocabulary):
             rests, going = tf.strings.substr(rests, size, whole), size < whole
             return [rests[going], left[going], ids, tf.concat([owners, left], axis=0)]
 
-        words, places = tf.unique(tokens.values)
+        words, places = tf.unique(every_word)
         count, nothing = tf.size(words, tf.int64), tf.zeros([0], tf.int32)
         _, _, ids, owners = tf.while_loop(
             lambda rests, *_: tf.size(rests) > 0,
@@ -74,21 +86,30 @@ class ExactVocabulary(Vocabulary):
             count,
             validate=False,
         )
-        return tokens.with_values(tf.gather(pieces, places)).merge_dims(1, 2)
+        return tf.gather(pieces, places)
 
     def to_text(self, ids: tf.Tensor, copyable: tf.Tensor | None = None) -> tf.Tensor:
-        surfaces = tf.gather(self._surfaces, tf.where(ids < self.size, ids, UNKNOWN))
+        surfaces = tf.gather(self._surfaces, tf.minimum(ids, self.size - 1))
+        if copyable is not None:
+            surfaces = tf.where(ids < self.size, surfaces, self.copied(ids, copyable))
         joined = valid_utf8(tf.strings.reduce_join(surfaces, axis=-1))
         return tf.strings.regex_replace(joined, "^ ", "", replace_global=False)
 
 
+def unless_whole(pieces: tf.RaggedTensor, whole: tf.Tensor, words: tf.Tensor) -> tf.RaggedTensor:
+    """The [N, pieces] of N words, but for those marked `whole`, each of which stands alone."""
+    owners = pieces.value_rowids()
+    values = tf.where(tf.gather(whole, owners), tf.gather(words, owners), pieces.values)
+    first = tf.range(tf.size(owners, tf.int64)) == tf.gather(pieces.row_starts(), owners)
+    kept = first | ~tf.gather(whole, owners)
+    return tf.ragged.boolean_mask(pieces.with_values(values), pieces.with_values(kept))
+
+
 def learn_tokens(batches: Iterable[tf.Tensor], most: int) -> list[Word]:
-    """The words and pieces that recur in different turns, and each character, commonest first."""
-    words, seen = Counter[str](), set[int]()
+    """The words and pieces that recur in several turns, and each character, commonest first."""
+    words = Counter[str]()
     for texts in batches:
-        fresh = [text for text in tf.unique(texts).y.numpy() if hash(text) not in seen]
-        seen.update(map(hash, fresh))
-        for turn in _words(tf.constant(fresh, tf.string)).to_list():
+        for turn in _words(texts).to_list():
             words.update(word.decode() for word in set(turn))
     pieces = Counter(
         piece
@@ -117,11 +138,8 @@ def completed(counts: Mapping[str, int], most: int) -> list[Word]:
 
 
 def _uses(tokens: Sequence[Word], words: Mapping[str, int]) -> Counter[str]:
-    rows = tf.RaggedTensor.from_row_starts(list(words), tf.range(len(words), dtype=tf.int64))
-    uses = Counter[str]()
-    for pieces, count in zip(
-        ExactVocabulary(tokens).split(rows).to_list(), words.values(), strict=True
-    ):
+    spelled, uses = ExactVocabulary(tokens).pieces(tf.constant(list(words))), Counter[str]()
+    for pieces, count in zip(spelled.to_list(), words.values(), strict=True):
         for piece in pieces:
             uses[piece.decode()] += count
     return uses

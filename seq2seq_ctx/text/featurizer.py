@@ -9,6 +9,7 @@ from seq2seq_ctx.config.schema import ModelConfig
 from seq2seq_ctx.examples import ANY_ACT, Prompt, Sequences, WindowWords
 from seq2seq_ctx.text.rows import chosen_rows, real_places
 from seq2seq_ctx.text.sequences import PackedTurns
+from seq2seq_ctx.text.unknown_words import UnknownWords
 from seq2seq_ctx.text.vocabulary import Vocabulary
 from seq2seq_ctx.text.window import average_context, context_window
 
@@ -22,27 +23,40 @@ class Featurizer(NamedTuple):
 
     def prompts(
         self,
+        texts: tf.Tensor,
         tokens: tf.RaggedTensor,
         turn_vectors: tf.Tensor,
         first_turn: tf.Tensor,
         answered_turn: tf.Tensor,
-    ) -> Prompt:
-        """Takes [N, tokens] turns and their [N, C] context vectors."""
+    ) -> tuple[Prompt, UnknownWords | None]:
+        """Takes [N] turns, their source tokens and their [N, C] context vectors.
+
+        If the model copies, also returns the words of each window that have no id of their own.
+        """
         turns = PackedTurns(self.source_vocabulary.encode(tokens))
-        words = self.windows(turns, first_turn, answered_turn)
-        capitals = words
+        lengths = tf.zeros_like(answered_turn, tf.int32)
+        words = capitals = Sequences(lengths[:, None][:, :0], lengths)
+        unknown = None
         if self.config.copy_window:
-            marks = tf.cast(tf.strings.regex_full_match(tokens.values, r" ?\p{Lu}.*"), tf.int32)
-            capitals = self.windows(
-                PackedTurns(tokens.with_values(marks)), first_turn, answered_turn
-            )
-        window = context_window(first_turn, answered_turn, self.config.window)
-        return Prompt(
+            units = self.vocabulary.copyable(texts) if self.vocabulary.spells_words else tokens
+            window = context_window(first_turn, answered_turn, self.config.copied_turns)
+
+            def cut(packed: PackedTurns) -> Sequences:
+                return packed.joined(window, self.config.copy_max_len)
+
+            marks = tf.cast(tf.strings.regex_full_match(units.values, r" ?\p{Lu}.*"), tf.int32)
+            words = cut(PackedTurns(self.vocabulary.encode(units)))
+            capitals = cut(PackedTurns(units.with_values(marks)))
+            unknown = UnknownWords(words, as_written(units, cut), self.vocabulary)
+        prompts = Prompt(
             self.sources(turns, first_turn, answered_turn),
-            average_context(turn_vectors, window),
+            average_context(
+                turn_vectors, context_window(first_turn, answered_turn, self.config.window)
+            ),
             WindowWords(words, capitals),
             tf.fill(tf.shape(answered_turn), ANY_ACT),
         )
+        return prompts, unknown
 
     def sources(
         self, turns: PackedTurns, first_turn: tf.Tensor, answered_turn: tf.Tensor
@@ -53,15 +67,6 @@ class Featurizer(NamedTuple):
         window = context_window(first_turn, answered_turn, size)
         return turns.joined(window, self.config.source_max_len)
 
-    def windows(
-        self, turns: PackedTurns, first_turn: tf.Tensor, answered_turn: tf.Tensor
-    ) -> Sequences:
-        if not self.config.copy_window:
-            lengths = tf.zeros_like(answered_turn, tf.int32)
-            return Sequences(lengths[:, None][:, :0], lengths)
-        window = context_window(first_turn, answered_turn, self.config.copy_window)
-        return turns.joined(window, self.config.copy_max_len)
-
     @property
     def target_limit(self) -> int:
         """Most ids of a reply that are trained on. tf-seq2seq's limit counts START too."""
@@ -69,6 +74,10 @@ class Featurizer(NamedTuple):
 
     def replies(self, tokens: tf.RaggedTensor, max_length: int | None = None) -> Sequences:
         return PackedTurns(self.vocabulary.encode(tokens)).targets(max_length)
+
+
+def with_unknown_words(prompts: Prompt, unknown: UnknownWords) -> Prompt:
+    return prompts._replace(window=prompts.window._replace(words=unknown.named_window()))
 
 
 def as_written(tokens: tf.RaggedTensor, cut: Callable[[PackedTurns], Sequences]) -> tf.Tensor:

@@ -97,6 +97,10 @@ class Vocabulary:
         """[N, tokens] words as the units that have ids, which here are the words themselves."""
         return limited(tokens)
 
+    def copyable(self, texts: tf.Tensor) -> tf.RaggedTensor:
+        """[N] texts as the units that a pointer copies."""
+        return self.tokens(texts)
+
     def encode(self, tokens: tf.RaggedTensor) -> tf.RaggedTensor:
         return tokens.with_values(self.table.lookup(self.key(tokens.values)))
 
@@ -110,10 +114,14 @@ class Vocabulary:
         inside = tf.minimum(ids, self.size - 1)
         tokens = tf.gather(self._spellings, tf.where(opening, inside + self.size, inside))
         if copyable is not None:
-            places = tf.clip_by_value(ids - self.size, 0, tf.shape(copyable)[1] - 1)
-            copied = tf.gather(copyable, places, batch_dims=1)
+            copied = self.copied(ids, copyable)
             tokens = tf.where(ids < self.size, tokens, tf.where(opening, _capital(copied), copied))
         return detokenize(tokens)
+
+    def copied(self, ids: tf.Tensor, copyable: tf.Tensor) -> tf.Tensor:
+        """The word that each of [B, ...] ids stands for, if it is past the vocabulary."""
+        places = tf.clip_by_value(ids - self.size, 0, tf.shape(copyable)[1] - 1)
+        return tf.gather(copyable, places, batch_dims=1)
 
     def log_frequencies(self) -> np.ndarray:
         """[V] log-probabilities of the ids with nothing else known. END and UNKNOWN are guesses."""

@@ -23,6 +23,8 @@ from seq2seq_ctx.training.progress import Budget
 from seq2seq_ctx.training.trainer import Trainer
 
 _BY_HEART = 30  # epochs, in which a pretrained decoder learns a small corpus
+# Steps or epochs for a user's dialogues, where two epochs would be too few.
+_ENOUGH, _ENOUGH_IN_FULL = (3000, 12), (2000, 100)
 
 _log = logging.getLogger(__name__)
 
@@ -81,6 +83,8 @@ def train(
     budget = Budget(config.train_epochs, config.train_steps, config.train_minutes)
     if splits["train"].in_full and params.pretrained:
         budget = budget._replace(most_epochs=_BY_HEART)
+    elif config.dialogues and not params.pretrained:
+        budget = budget._replace(enough=_ENOUGH_IN_FULL if splits["train"].in_full else _ENOUGH)
     folder.update_summary({"dev_is_held_out": not splits["train"].in_full})
     run(plan, folder, config, devices, budget)
 

@@ -9,7 +9,6 @@ from tqdm import tqdm
 
 from seq2seq_ctx.storage.paths import AnyPath
 
-_ENOUGH_STEPS, _MOST_EPOCHS = 600, 100
 _EVALUATION_STEPS = 1000
 
 
@@ -20,6 +19,7 @@ class Budget(NamedTuple):
     steps: int | None = None
     minutes: float | None = None
     most_epochs: float | None = None  # which may end a number of minutes early
+    enough: tuple[int, int] = (600, 100)  # steps or epochs, whichever come first, if two are few
 
 
 @dataclasses.dataclass
@@ -61,7 +61,8 @@ class Progress:
         shares += (
             [self.epochs / budget.most_epochs] if budget.most_epochs and budget.minutes else []
         )
-        enough = min(self.epochs / 2, max(self.step / _ENOUGH_STEPS, self.epochs / _MOST_EPOCHS))
+        steps, epochs = budget.enough
+        enough = min(self.epochs / 2, max(self.step / steps, self.epochs / epochs))
         return max(shares, default=self.epochs / budget.epochs if budget.epochs else enough)
 
     def evaluation_due(self, budget: Budget, every: int | None) -> bool:

@@ -21,7 +21,7 @@ SAMPLE = 20_000  # conversations, from which lengths are judged
 _WORDS_TO_SPLIT = 200_000  # the commonest words, from which pieces are learned
 _PRETRAINED_LIMIT = 128  # of a turn's tokens, in the chat configs
 _MOST_SOURCE, _MOST_COPIED, _MOST_TARGET, _MOST_PRETRAINED = 250, 400, 1000, 512
-_MOST_BLOCKED = 16
+_MOST_COPIED_TURNS, _MOST_BLOCKED = 24, 16
 # Where a bot's side gives the right reply, the likeliest is wanted, however often it was said.
 _FAITHFUL = {"top_k": 0, "beam_width": 4, "generic_penalty": 0.0, "said_before_penalty": 0.0}
 
@@ -56,8 +56,10 @@ def fitted(config: Config, train: Dialogues, vocabulary: Vocabulary) -> Config:
     lengths = turns.row_lengths().numpy() + 1
     replies, owners = (x.numpy() for x in reply_places(conversations, train.learned(numbers)))
     before, starts = np.cumsum([0, *lengths]), conversations.row_starts().numpy()[owners]
-    windows = before[replies] - before[np.maximum(replies - params.copy_window, starts)]
+    windows = before[replies] - before[np.maximum(replies - _MOST_COPIED_TURNS, starts)]
     needed = {
+        "copy_older": min(np.percentile(replies - starts, 99), _MOST_COPIED_TURNS)
+        - params.copy_window,
         "source_max_len": min(np.percentile(lengths[replies - 1], 99), _MOST_SOURCE),
         "copy_max_len": min(np.percentile(windows, 99), _MOST_COPIED),
         "target_max_len": min(
@@ -70,6 +72,7 @@ def fitted(config: Config, train: Dialogues, vocabulary: Vocabulary) -> Config:
         name: max(value, int(np.ceil(needed[name])))
         for name in needed
         if (value := getattr(params, name)) in (getattr(usual, name), left)
+        and (params.copy_window or not name.startswith("copy"))
     }
     params = dataclasses.replace(params, **limits)  # type: ignore[arg-type]
 

@@ -28,6 +28,7 @@ py_library(
     data = glob([
         "seq2seq_ctx/corpora/*.json",
         "seq2seq_ctx/corpora/*.tsv",
+        "seq2seq_ctx/corpora/*.txt",
     ]),
     deps = [":base"],
 )

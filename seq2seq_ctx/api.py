@@ -8,7 +8,7 @@ from seq2seq_ctx import backends, runtime
 from seq2seq_ctx.compat import names
 from seq2seq_ctx.compat.settings import TranslationConfig
 from seq2seq_ctx.config.loader import read_layers
-from seq2seq_ctx.config.schema import Config
+from seq2seq_ctx.config.schema import FAQ, Config
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -70,7 +70,8 @@ def run_training(
 ) -> dict[str, Any]:
     """If this process may `reply_later`, it leaves JAX to a child and keeps TensorFlow."""
     asked = config.wants_tpu or backends.JAX in (os.environ.get("KERAS_BACKEND"), backends.loaded())
-    backend = backends.JAX if asked else backends.TENSORFLOW
+    # An FAQ takes no training steps, and its tokeniser and encoder share one TensorFlow graph.
+    backend = backends.JAX if asked and config.model != FAQ else backends.TENSORFLOW
     runtime.keep_freed_memory(however_large=config.params.softmax == "full")
     if backend == backends.TENSORFLOW or not reply_later or backends.loaded():
         runtime.import_tensorflow(backend)
@@ -81,6 +82,10 @@ def _train(config: Config, parts: "Parts | None") -> dict[str, Any]:
     from seq2seq_ctx.assembly.parts import NO_PARTS
     from seq2seq_ctx.training import job
 
+    if config.model == FAQ:
+        from seq2seq_ctx.training import answers
+
+        return answers.train(config, parts or NO_PARTS)
     if isinstance(config, TranslationConfig):
         from seq2seq_ctx.compat import training
 

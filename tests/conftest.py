@@ -22,7 +22,9 @@ hypothesis.settings.load_profile("seeded")
 
 ROOT = Path(__file__).resolve().parent.parent
 CONFIGS = ROOT / "example_configs"
-DIALOGUE_CONFIGS = sorted(p.name for p in CONFIGS.iterdir() if "nmt_" not in p.name + p.read_text())
+DIALOGUE_CONFIGS = sorted(
+    {p.name for p in CONFIGS.iterdir() if "nmt_" not in p.name + p.read_text()} - {"faq.yml"}
+)
 
 # Small enough to train in seconds, with both adaptive tails in use.
 TINY = {

@@ -17,6 +17,7 @@ from seq2seq_ctx.models.conversation import ConversationClassifier
 from seq2seq_ctx.models.css import ActClassifier
 from seq2seq_ctx.models.ranker import Ranker
 from seq2seq_ctx.text.sequences import PackedTurns
+from seq2seq_ctx.text.unigrams import Unigrams
 from seq2seq_ctx.text.vocabulary import Vocabulary
 from seq2seq_ctx.text.wordpieces import WordPieces
 
@@ -43,7 +44,7 @@ class Sentences(NamedTuple):
     """A pretrained sentence encoder with its tokeniser."""
 
     model: SentenceEncoder
-    featurize: WordPieces
+    featurize: WordPieces | Unigrams
 
     def vectors(self, texts: tf.Tensor) -> tf.Tensor:
         return self.model(self.featurize(texts))

@@ -14,8 +14,10 @@ from seq2seq_ctx.examples import START
 from seq2seq_ctx.layers.bert import SentenceEncoder
 from seq2seq_ctx.layers.llama import Llama
 from seq2seq_ctx.text.bytepairs import BytePairVocabulary
+from seq2seq_ctx.text.unigrams import Unigrams
 from seq2seq_ctx.text.wordpieces import WordPieces
 
+_TOKENIZERS: Mapping[str, Any] = {"WordPiece": WordPieces, "Unigram": Unigrams}
 _BYTE_LEVEL = repr(r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+")
 
 
@@ -45,13 +47,13 @@ class Published(NamedTuple):
 
 
 def check_sentence_encoder(published: Published) -> None:
-    config, tokenizer = published.config, published.tokenizer
+    config, kind = published.config, published.tokenizer["model"].get("type")
     published.require(
         "context.sentence_encoder",
         model_type=(config.get("model_type"), "bert"),
         hidden_act=(config.get("hidden_act"), "gelu"),
         positions=(config.get("position_embedding_type", "absolute"), "absolute"),
-        tokenizer=(tokenizer["model"].get("type"), "WordPiece"),
+        tokenizer=(kind, kind if kind in _TOKENIZERS else " or ".join(_TOKENIZERS)),
         pooling_mode_mean_tokens=(config.get("pooling_mode_mean_tokens", True), True),
     )
 
@@ -78,7 +80,8 @@ def sentence_encoder(published: Published) -> Sentences:
         fill(block.widen, f"{at}intermediate.dense")
         fill(block.narrow, f"{at}output.dense")
         fill(block.output_norm, f"{at}output.LayerNorm")
-    return Sentences(model, WordPieces(published.tokenizer))
+    tokenizer = _TOKENIZERS[published.tokenizer["model"]["type"]]
+    return Sentences(model, tokenizer(published.tokenizer))
 
 
 def check_language_model(published: Published) -> None:

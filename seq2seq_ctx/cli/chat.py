@@ -29,9 +29,11 @@ def run(flags: argparse.Namespace) -> None:
         elif line:
             heard = [*turns[-_TAGGED_TURNS:], line]
             act = f"  [{bot.tag_conversation(heard)[-1].act}]" if bot.acts else ""
-            print(f"   {act}" if typing else f"you: {line}{act}")
+            if act or not typing:
+                print(f"   {act}" if typing else f"you: {line}{act}")
             reply = bot.reply([*turns, line], seed=flags.seed, act=flags.act)
-            print(f"bot: {reply.text}" + f"  [{reply.act}]" * bool(reply.act), flush=True)
+            note = reply.act if reply.answered else "not answered"
+            print(f"bot: {reply.text}" + (f"  [{note}]" if note else ""), flush=True)
             turns += [line, reply.text]
 
 

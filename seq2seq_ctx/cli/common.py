@@ -30,7 +30,7 @@ def add_decoding_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--model_params",
         default="",
-        help="Inline YAML of inference.* keys, such as '{inference.min_length: 8}'.",
+        help="Inline YAML of inference.* or faq.* keys, such as '{inference.min_length: 8}'.",
     )
 
 

@@ -3,6 +3,7 @@
 import argparse
 
 from seq2seq_ctx.cli import common, infer_tasks, inputs
+from seq2seq_ctx.corpora.own import one_line
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +22,8 @@ def run(flags: argparse.Namespace) -> None:
         return infer_tasks.run(flags)
     bot = common.load_bot(flags)
     # In tf-seq2seq's sources, whose models have no acts, a tab is no break between turns.
-    dialogues = inputs.read_dialogues(flags, tabs_separate=bool(bot.acts))
+    dialogues = inputs.read_dialogues(flags, tabs_separate=bool(bot.acts) or bot.declines)
     for reply in bot.reply_batch(dialogues, seed=flags.seed, act=flags.act):
-        pairs = (f"{text}\t{score:.3f}" for text, score in reply.nbest)
-        print("\t".join(pairs) if flags.nbest else reply.text)
+        line = one_line if bot.declines else str  # an approved answer may have several
+        pairs = (f"{line(text)}\t{score:.3f}" for text, score in reply.nbest)
+        print("\t".join(pairs) if flags.nbest else line(reply.text))

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from seq2seq_ctx.config.schema import Config, ModelConfig
+from seq2seq_ctx.config.schema import FAQ, Config, ModelConfig
 from seq2seq_ctx.config.settings import flatten, shape_changes, updated
 from seq2seq_ctx.errors import ConfigError
 
@@ -49,7 +49,7 @@ def read_layers(
     for path, corpus in (("dialogues", "dialogue_corpus"), ("labels", "act_corpus")):
         if values.get(path) is not None:
             values[corpus] = "own"
-    if values.get("dialogues") is not None:
+    if values.get("dialogues") is not None and values.get("model") != FAQ:
         values.setdefault("model_params.exact_text", True)
     return values, typed
 

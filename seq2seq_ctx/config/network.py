@@ -141,6 +141,17 @@ class RankerConfig:
 
 
 @dataclass(frozen=True)
+class FaqConfig:
+    fallback: str = setting("I'm sorry, I don't know the answer to that.", "Said when it declines.")
+    threshold: float | None = setting(
+        None,
+        "It declines below this confidence. By default it is set from the data.",
+        least=0,
+        most=1,
+    )
+
+
+@dataclass(frozen=True)
 class TransformerConfig:
     """The sizes of a pretrained network, as its own config.json gives them."""
 

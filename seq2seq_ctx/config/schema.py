@@ -10,6 +10,7 @@ from seq2seq_ctx.config.network import (
     RECURRENT_ENCODERS,
     CellConfig,
     ClassifierConfig,
+    FaqConfig,
     FlatEncoderConfig,
     RankerConfig,
     kind,
@@ -19,6 +20,7 @@ from seq2seq_ctx.config.optimizer import OptimizerConfig
 from seq2seq_ctx.config.settings import section, setting
 from seq2seq_ctx.errors import ConfigError
 
+FAQ = "FAQ"
 TRANSLATION_MODELS = ("BasicSeq2Seq", "AttentionSeq2Seq")
 LABELLED_CORPORA = ("swda", "dailydialog_emotions", "dailydialog_acts", "demo")
 
@@ -158,6 +160,7 @@ class ModelConfig:
     optimizer: OptimizerConfig = section(OptimizerConfig(), "optimizer.")
     classifier: ClassifierConfig = section(ClassifierConfig(), "classifier.")
     ranker: RankerConfig = section(RankerConfig(), "ranker.")
+    faq: FaqConfig = section(FaqConfig(), "faq.")
     decoding: Decoding = section(Decoding(), "inference.")
 
     def __post_init__(self) -> None:
@@ -224,8 +227,9 @@ class ModelConfig:
 class Config:
     model: str = setting(
         "DialogueSeq2Seq",
-        "The act classifier and then the reply model, the classifier alone, or tf-seq2seq's.",
-        choices=("DialogueSeq2Seq", "ActClassifier", *TRANSLATION_MODELS),
+        "The act classifier and then the reply model, the classifier alone, approved answers, or "
+        "tf-seq2seq's.",
+        choices=("DialogueSeq2Seq", "ActClassifier", FAQ, *TRANSLATION_MODELS),
         shapes=True,
     )
     output_dir: str | None = setting(None, "The model folder. Training in it again resumes.")
@@ -246,6 +250,10 @@ class Config:
     columns: str = setting("", "Which column or field is what, as prompt=Q,reply=A.")
     speak_as: str = setting("", "Learn only the turns of this speaker, or of these.")
     keep_private: bool = setting(False, "Learn even rare email addresses and long numbers.")
+    decline: str | None = setting(None, "For an FAQ, a file of questions that it must not answer.")
+    small_talk: str | None = setting(
+        None, "For an FAQ, a model folder that replies when it declines."
+    )
     labels: str | None = setting(None, "Your own table of text and label. Sets act_corpus to own.")
     encoding: str = setting("utf-8", "The encoding of your own files.")
     init_from: str | None = setting(None, "A model folder to fine-tune.")
@@ -311,6 +319,10 @@ class Config:
             raise ConfigError(
                 "--speak_as, --dev_dialogues and --test_dialogues go with --dialogues."
             )
+        if self.model != FAQ and (
+            self.decline or self.small_talk or self.params.faq != FaqConfig()
+        ):
+            raise ConfigError("--decline, --small_talk and faq.* go with example_configs/faq.yml.")
         if self.tpu not in (None, "local"):
             raise ConfigError(
                 f"tpu is {self.tpu!r}, but only this machine's own TPU can be used. Run the "

@@ -10,7 +10,7 @@ from seq2seq_ctx.corpora.messages import ReadOptions
 from seq2seq_ctx.errors import DataError
 
 
-def read_prompts(path: Path, encoding: str = "utf-8", columns: str = "") -> list[list[str]]:
+def read_prompts(path: Path, encoding: str = "utf-8") -> list[list[str]]:
     """Reads a file, or each file of a known format in a folder. Returns conversations' prompts.
 
     Plain text has a prompt on each line and a blank line between conversations. Of a table, JSON
@@ -22,7 +22,7 @@ def read_prompts(path: Path, encoding: str = "utf-8", columns: str = "") -> list
     conversations: list[list[str]] = []
     for file in files:
         if own.is_structured(file.name):
-            found = own.read_and_report(str(file), ReadOptions(encoding, columns, purpose="reply"))
+            found = own.read_and_report(str(file), ReadOptions(encoding, purpose="reply"))
             conversations += filter(None, map(_first_speakers, found))
             continue
         with sources.opened(str(file)) as opened:

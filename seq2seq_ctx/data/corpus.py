@@ -76,6 +76,8 @@ def load_dialogues(
         loaded = load(config, config.dialogue_corpus, splits)
         return {split: Dialogues.in_memory(loaded[split]) for split in splits}
     store = _store(config, "dialogues", report)
+    if report and "train" in splits:
+        _report_private(store, config)
     # A run is resumed only with the choices that it began with.
     choices = f"{config.speak_as.casefold()}{config.keep_private or ''}".encode()
     digest = store.facts["contents"] + (hashlib.sha256(choices).hexdigest() if choices else "")
@@ -88,6 +90,7 @@ def load_labelled(config: Config) -> dict[str, Conversations]:
     if config.act_corpus != "own":
         return {name: split.labelled() for name, split in load(config, config.act_corpus).items()}
     store, draw = _store(config, "labels", report=True), None if config.keep_private else 0
+    _report_private(store, config)
     return {s: Conversations.of(store.read(s, range(store.facts[s]["size"]), draw)) for s in SPLITS}
 
 
@@ -112,6 +115,11 @@ def load(config: Config, name: str, splits: Sequence[str] = SPLITS) -> dict[str,
     return {split: _read_split(builder, split) for split in splits}
 
 
+def _report_private(store: Store, config: Config) -> None:
+    if store.facts["private"]:
+        _log.warning(private_report(store.facts["private"], config.keep_private))
+
+
 def _store(config: Config, flag: str, report: bool) -> Store:
     options = ReadOptions(config.encoding, config.columns, config.speak_as)
     given = {"train": config.dialogues, "dev": config.dev_dialogues, "test": config.test_dialogues}
@@ -126,8 +134,6 @@ def _store(config: Config, flag: str, report: bool) -> Store:
     store = open_store(patterns, options, data_root(config.data_dir) / "own_corpora")
     for line in store.facts["dropped"] if report else ():
         _log.warning("Left out %s", line)
-    if report and store.facts["private"]:
-        _log.warning(private_report(store.facts["private"], config.keep_private))
     return store
 
 

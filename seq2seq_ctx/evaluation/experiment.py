@@ -1,20 +1,18 @@
 """The paper's experiment: the figures behind its tables and plots, for any of our models."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from seq2seq_ctx.data.dialogues import Dialogues
-from seq2seq_ctx.errors import ConfigError
 from seq2seq_ctx.evaluation.heldout import HeldOut, HeldOutScorer, TranscriptScorer
 from seq2seq_ctx.evaluation.metrics import measured, paired_bootstrap, reply_metrics
 from seq2seq_ctx.inference.bot import Bot
 from seq2seq_ctx.inference.signatures import Signatures
 from seq2seq_ctx.inference.trained import Trained
 from seq2seq_ctx.storage.folder import ModelFolder
-from seq2seq_ctx.storage.paths import resolved
 
 Scripts = Sequence[Sequence[str]]  # the prompts of each conversation
 
@@ -41,49 +39,44 @@ def play(bot: Bot, conversations: Scripts, decoding: str) -> list[list[str]]:
 
 
 def run_experiment(
-    folders: Sequence[ModelFolder],
+    opened: Mapping[str, Signatures],
     test: Dialogues,
     prompts: Scripts,
     decodings: Sequence[str],
     sweep: bool = True,
 ) -> dict[str, Any]:
     """Differences are from the first model. The sweep is of the last small one with a context."""
-    names = [resolved(folder.path).name for folder in folders]
-    names = names if len(set(names)) == len(names) else [str(folder.path) for folder in folders]
-    if len(set(names)) < len(names):
-        raise ConfigError("--model_dir names the same folder twice.")
-    models, held_out = {}, {}
-    for name, folder in zip(names, folders, strict=True):
-        _log.info("Evaluating %s", name)
-        models[name], held_out[name] = _evaluate(folder, test, prompts, decodings)
-    first, pairs = names[0], zip(names, folders, strict=True)
-    small = [name for name, folder in pairs if not folder.read_config().params.pretrained]
+    models, held_out, names = {}, {}, list(opened)
+    trained = {name: functions.trained() for name, functions in opened.items()}
+    for name in names:
+        _log.info("Playing the prompts to %s", name)
+        models[name], held_out[name] = _evaluate(opened[name], test, prompts, decodings)
+    first, words = names[0], {name: x.generator.vocabulary.surfaces for name, x in trained.items()}
     for name in names[1:]:
-        if (name in small) == (first in small):  # or else their tokens are not alike
-            models[name]["test_difference"] = _test_difference(held_out[name], held_out[first])
+        difference = _test_difference(held_out[name], held_out[first])
+        if words[name] != words[first]:  # so a token is another thing to each
+            del difference["perplexity"]
+        models[name]["test_difference"] = difference
         for decoding, played in models[name]["decodings"].items():
             played["difference"] = _reply_difference(played, models[first]["decodings"][decoding])
-    report = {"prompts": prompts, "reference": first, "models": models}
+    report: dict[str, Any] = {"prompts": prompts, "reference": first, "models": models}
+    report["same_vocabulary"] = all(each == words[first] for each in words.values())
+    small = [name for name in names if not trained[name].params.pretrained]
     if sweep and small:
         name = next((name for name in reversed(small) if "control" in models[name]), small[-1])
         _log.info("Sweeping the beam settings of %s", name)
-        rows = _sweep(folders[names.index(name)], prompts, models[name]["decodings"][decodings[0]])
+        rows = _sweep(trained[name].folder, prompts, models[name]["decodings"][decodings[0]])
         report["sweep"] = {"model": name, "rows": rows}
     return report
 
 
 def _evaluate(
-    folder: ModelFolder, test: Dialogues, prompts: Scripts, decodings: Sequence[str]
+    functions: Signatures, test: Dialogues, prompts: Scripts, decodings: Sequence[str]
 ) -> tuple[dict[str, Any], HeldOut]:
-    trained = Trained(folder)
-    bot, generator = Bot(Signatures(trained)), trained.generator
+    bot, generator = Bot(functions), functions.trained().generator
     scorer = (TranscriptScorer if generator.config.pretrained else HeldOutScorer)(generator, test)
     held_out = scorer.score()
-    results: dict[str, Any] = {
-        "summary": folder.read_summary(),
-        "test": held_out.figures(),
-        "decodings": {},
-    }
+    results: dict[str, Any] = {"test": held_out.figures(), "decodings": {}}
     if generator.config.use_context:
         swapped = scorer.score(swap_context=True)
         results["control"] = {
@@ -115,7 +108,7 @@ def _histories(prompts: Scripts, played: dict[str, Any]) -> list[list[str]]:
 
 
 def _minus(ours: dict[str, float], theirs: dict[str, float]) -> dict[str, float]:
-    return {name: ours[name] - theirs[name] for name in ours}
+    return {name: ours[name] - theirs[name] for name in ours if name in theirs}
 
 
 def _test_difference(ours: HeldOut, theirs: HeldOut) -> dict[str, Any]:

@@ -30,9 +30,10 @@ class Alternative(NamedTuple):
 @dataclasses.dataclass(frozen=True)
 class Reply:
     text: str
-    score: float  # log-probability
+    score: float  # log-probability; for an FAQ, its confidence in the best answer, from 0 to 1
     act: str
     nbest: tuple[Alternative, ...] = dataclasses.field(repr=False)  # all found, best first
+    answered: bool = True  # False where an FAQ declined, and the text is no approved answer
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Functions(Protocol):
     names: tuple[str, ...]
     labels: tuple[str, ...]
     load: Load
+    declines: bool
 
     def __getitem__(self, signature: str) -> Any: ...
 
@@ -68,6 +70,11 @@ class Bot:
     def acts(self) -> tuple[str, ...]:
         """The labels that `tag` gives. tf-seq2seq's models have none."""
         return self._functions.labels
+
+    @property
+    def declines(self) -> bool:
+        """Whether this is an FAQ, whose replies may be marked as not answered."""
+        return self._functions.declines
 
     @property
     def model(self) -> keras.Model:
@@ -97,15 +104,13 @@ class Bot:
         act: str | None = None,
     ) -> list[Reply]:
         name = check_preset(decoding or self._decoding)
+        name = "default" if self.declines else name  # there is one way to choose an answer
         inputs: dict[str, list[Any]] = {"dialogue": [_joined(turns) for turns in _many(dialogues)]}
         if name == "sample":
             inputs["seed"] = [_checked_seed(seed)] * len(inputs["dialogue"])
         if act:
             inputs["act"] = [self._checked_act(act)] * len(inputs["dialogue"])
-        return [
-            Reply(row["reply"].decode(), row["score"], row["act"].decode(), _nbest(row))
-            for row in self._run(reply_signature(name, bool(act)), **inputs)
-        ]
+        return list(map(_reply, self._run(reply_signature(name, bool(act)), **inputs)))
 
     def score(self, turns: Turns, reply: str | Message) -> float:
         """The log-probability of `reply`, in nats."""
@@ -264,6 +269,8 @@ def _checked_seed(seed: int) -> int:
     return seed
 
 
-def _nbest(row: dict[str, Any]) -> tuple[Alternative, ...]:
+def _reply(row: dict[str, Any]) -> Reply:
     pairs = zip(row["replies"], row["scores"], strict=True)
-    return tuple(Alternative(text.decode(), score) for text, score in pairs if score > NEVER / 2)
+    nbest = tuple(Alternative(text.decode(), score) for text, score in pairs if score > NEVER / 2)
+    text, act = row["reply"].decode(), row["act"].decode()
+    return Reply(text, row["score"], act, nbest, row.get("answered", True))

@@ -15,8 +15,8 @@ import tensorflow as tf
 from seq2seq_ctx.config.settings import as_dict
 from seq2seq_ctx.errors import ModelError
 from seq2seq_ctx.inference import exported, servable
+from seq2seq_ctx.inference.answering import FaqSignatures, open_signatures
 from seq2seq_ctx.inference.signatures import Signatures
-from seq2seq_ctx.inference.trained import Trained
 from seq2seq_ctx.storage import files
 from seq2seq_ctx.storage.folder import ModelFolder
 from seq2seq_ctx.storage.paths import AnyPath, copy_tree, is_local, locate
@@ -38,22 +38,21 @@ def export(
     base = locate(export_dir)
     if (base / "saved_model.pb").exists():
         raise ModelError(f"{base} is one version of an export. Give the folder above it.")
-    trained = Trained(ModelFolder(model_dir), model_params, custom_objects)
-    signatures = Signatures(trained, decoding, tiled=True)
+    folder = ModelFolder(model_dir)
+    signatures = open_signatures(folder, model_params or {}, custom_objects or {}, decoding, True)
     # Serving loads a numbered folder as soon as it exists, so the number comes last.
     try:
         with _staging(Path(base if is_local(base) else tempfile.gettempdir())) as staging:
-            _write(trained, signatures, staging)
+            _write(signatures, staging)
             return _publish(staging, base)
     except (OSError, tf.errors.OpError) as error:
         cause = getattr(error, "strerror", None) or _system_message(str(error))
         raise ModelError(f"Cannot write the export to {base}: {cause}.") from error
 
 
-def _write(trained: Trained, signatures: Signatures, version: Path) -> None:
-    names = signatures.names if trained.replies else signatures.tagging
-    functions = {name: signatures[name].get_concrete_function() for name in names}
-    tf.saved_model.save(_state_of(trained, functions), str(version), functions)
+def _write(signatures: Signatures | FaqSignatures, version: Path) -> None:
+    functions = {name: signatures[name].get_concrete_function() for name in signatures.exported}
+    tf.saved_model.save(_state_of(signatures.tables(), functions), str(version), functions)
     manifest = {
         "format_version": exported.FORMAT_VERSION,
         "acts": signatures.labels,
@@ -87,22 +86,8 @@ def _system_message(text: str) -> str:
     return line.rpartition("; ")[2].partition(" [Op:")[0].strip(" .")
 
 
-def _state_of(trained: Trained, functions: Mapping[str, Any]) -> tf.Module:
+def _state_of(tables: list[Any], functions: Mapping[str, Any]) -> tf.Module:
     """Keras's wrappers around variables would be saved in a way that Serving cannot restore."""
-    vocabularies = [tagger.vocabulary for tagger in trained.contexts.taggers]
-    if trained.replies:
-        vocabularies += [
-            trained.generator.vocabulary,
-            trained.generator.featurizer.source_vocabulary,
-        ]
-    tables = [table for vocabulary in dict.fromkeys(vocabularies) for table in vocabulary.tables]
-    if trained.contexts.sentences is not None:
-        tables += trained.contexts.sentences.featurize.tables
-    for encoder in trained.contexts.own:
-        inside = tf.train.TrackableView(encoder).descendants()
-        tables += [
-            x for x in inside if isinstance(x, tf.saved_model.experimental.TrackableResource)
-        ]
     read = {tensor.ref() for each in functions.values() for tensor in each.captured_inputs}
     variables = {v.handle.ref(): v for each in functions.values() for v in each.variables}
     module = tf.Module()

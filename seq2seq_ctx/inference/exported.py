@@ -43,6 +43,7 @@ class Export:
         self._loaded, self._source = loaded, source
         self.signatures, self.load = loaded.signatures, load
         self.names, self.labels = tuple(loaded.signatures), tuple(labels)
+        self.declines = any("answered" in x.structured_outputs for x in self.signatures.values())
 
     def trained(self) -> Trained:
         if self._source is None:

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from seq2seq_ctx import backends, runtime
+from seq2seq_ctx.config.schema import FAQ
 from seq2seq_ctx.errors import ConfigError, ModelError
+from seq2seq_ctx.inference.answering import open_signatures
 from seq2seq_ctx.inference.bot import Bot
 from seq2seq_ctx.inference.export import export
 from seq2seq_ctx.inference.exported import find_version, open_export
-from seq2seq_ctx.inference.signatures import Signatures
 from seq2seq_ctx.inference.trained import Trained
 from seq2seq_ctx.storage.folder import ModelFolder
 
@@ -24,12 +25,16 @@ def load(
 ) -> Bot:
     folder = ModelFolder(path)
     if folder.manifest.exists():
-        trained = Trained(folder, model_params, custom_objects)
         if backends.loaded() == backends.TENSORFLOW:
-            return Bot(Signatures(trained, tiled=runtime.has_one_thread_an_op()), decoding)
+            tiled = runtime.has_one_thread_an_op()
+            return Bot(open_signatures(folder, model_params, custom_objects, tiled=tiled), decoding)
         # Search is a TensorFlow graph, which Keras can build on that backend alone.
+        trained, classes = None, custom_objects
+        if folder.read_config().model != FAQ:
+            trained = Trained(folder, model_params, custom_objects)
+            classes = trained.parts.classes()
         with tempfile.TemporaryDirectory() as base:
-            arguments = path, base, "default", model_params, trained.parts.classes()
+            arguments = path, base, "default", model_params, classes
             version = backends.call_on(backends.TENSORFLOW, export, *arguments)
             return Bot(open_export(Path(version), trained), decoding)
     folder.refuse_tensorflow_1()

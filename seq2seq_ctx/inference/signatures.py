@@ -19,6 +19,8 @@ from seq2seq_ctx.text.history import split_turns
 class Signatures:
     """Functions are traced when first needed."""
 
+    declines = False
+
     def __init__(self, trained: Trained, decoding: str = "default", tiled: bool = False) -> None:
         """`decoding` names the preset that stands in for "default"."""
         self._trained, self._tiled, params = trained, tiled, trained.params
@@ -36,6 +38,7 @@ class Signatures:
         if trained.ranking is not None:
             scoring.append("rank")
         self.names = ("serving_default", *self._replying, *self.tagging, *scoring)
+        self.exported = self.names if trained.replies else self.tagging
         self._functions: dict[str, Any] = {}
 
     def trained(self) -> Trained:
@@ -45,6 +48,23 @@ class Signatures:
             self._tiled, self._functions = False, {}
             vars(self).pop("_responder", None)
         return self._trained
+
+    def tables(self) -> list[Any]:
+        """Every lookup table that the functions may read."""
+        contexts = self._trained.contexts
+        vocabularies = [tagger.vocabulary for tagger in contexts.taggers]
+        if self._trained.replies:
+            featurizer = self._trained.generator.featurizer
+            vocabularies += [featurizer.vocabulary, featurizer.source_vocabulary]
+        tables = [table for each in dict.fromkeys(vocabularies) for table in each.tables]
+        if contexts.sentences is not None:
+            tables += contexts.sentences.featurize.tables
+        for encoder in contexts.own:
+            inside = tf.train.TrackableView(encoder).descendants()
+            tables += [
+                x for x in inside if isinstance(x, tf.saved_model.experimental.TrackableResource)
+            ]
+        return tables
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._functions:
@@ -58,21 +78,21 @@ class Signatures:
     def _make(self, name: str) -> Any:
         contexts = self._trained.contexts
         if name == "tag":
-            return _function(lambda text: tag(contexts.tagger, text), "text")
+            return signature(lambda text: tag(contexts.tagger, text), "text")
         if name == "tag_turns":
-            return _function(lambda dialogue: tag_turns(contexts.tagger, dialogue), "dialogue")
+            return signature(lambda dialogue: tag_turns(contexts.tagger, dialogue), "dialogue")
         if name == "context":
-            return _function(
+            return signature(
                 lambda text: {name: contexts.vectors(contexts.featurize(text))}, "text"
             )
         if name in ("score", "attention"):
-            return _function(getattr(self._responder, name), "dialogue", "reply")
+            return signature(getattr(self._responder, name), "dialogue", "reply")
         if name == "rank" and (ranking := self._trained.ranking) is not None:
 
             def ranked(dialogue: tf.Tensor, reply: tf.Tensor) -> Outputs:
                 return {"score": rank(ranking, split_turns(dialogue), reply[:, None])[:, 0]}
 
-            return _function(ranked, "dialogue", "reply")
+            return signature(ranked, "dialogue", "reply")
         if name == "serving_default":
             nbest = self["nbest"]
 
@@ -80,21 +100,21 @@ class Signatures:
                 outputs = nbest(dialogue)
                 return {key: outputs[key] for key in ("reply", "score", "act")}
 
-            return _function(brief, "dialogue")
+            return signature(brief, "dialogue")
         return self._replier(*self._replying[name])
 
     def _replier(self, preset: str, steered: bool) -> Any:
         decoding = self.decoding if preset == "default" else self._trained.decoding(preset)
         reply = self._responder.replier(decoding)
         if preset == "sample" and steered:
-            return _function(reply, "dialogue", "seed", "act")
+            return signature(reply, "dialogue", "seed", "act")
         if preset == "sample":
-            return _function(lambda dialogue, seed: reply(dialogue, seed), "dialogue", "seed")
+            return signature(lambda dialogue, seed: reply(dialogue, seed), "dialogue", "seed")
         if steered:
-            return _function(lambda dialogue, act: reply(dialogue, None, act), "dialogue", "act")
-        return _function(lambda dialogue: reply(dialogue), "dialogue")
+            return signature(lambda dialogue, act: reply(dialogue, None, act), "dialogue", "act")
+        return signature(lambda dialogue: reply(dialogue), "dialogue")
 
 
-def _function(body: Callable[..., Outputs], *inputs: str) -> Any:
+def signature(body: Callable[..., Outputs], *inputs: str) -> Any:
     specs = [tf.TensorSpec([None], tf.int64 if x == "seed" else tf.string, x) for x in inputs]
     return tf.function(body, specs, autograph=False)

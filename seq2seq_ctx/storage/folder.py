@@ -16,17 +16,19 @@ from seq2seq_ctx.text.vocabulary import Word
 
 FORMAT_VERSION = 2
 CLASSIFIER, GENERATOR, RANKER, SOURCE = "classifier", "generator", "ranker", "source"
+ANSWERS = "answers"
 SENTENCES, DECODER = "sentences", "decoder"  # the roles of pretrained models
 
 # Starts of the keys that name files or devices, which a model does not take with it.
 _MACHINE_KEYS = "output_dir data_dir manual_dir context_model extra_contexts dialogues labels "
 _MACHINE_KEYS += "encoding init_from input_pipeline_ model_params.vocab_source strategy tpu "
-_MACHINE_KEYS += "model_params.vocab_target dev_dialogues test_dialogues columns speak_as"
+_MACHINE_KEYS += "model_params.vocab_target dev_dialogues test_dialogues columns speak_as "
+_MACHINE_KEYS += "decline small_talk"
 TENSORFLOW_1 = "is a TensorFlow 1 checkpoint, which cannot be read. Train anew, in another folder."
 
 
 class ModelFolder:
-    """A `part` is CLASSIFIER, RANKER or GENERATOR. tf-seq2seq's models add a SOURCE vocabulary."""
+    """A `part` is CLASSIFIER, RANKER, GENERATOR or ANSWERS. tf-seq2seq's models add a SOURCE."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = locate(path)
@@ -54,6 +56,10 @@ class ModelFolder:
     def extra_contexts(self) -> list["ModelFolder"]:
         count = len(list(self.path.glob("contexts/[0-9]*")))
         return [self.extra_context(number) for number in range(1, count + 1)]
+
+    def small_talk(self) -> "ModelFolder":
+        """The reply model of an FAQ that has one."""
+        return ModelFolder(self.path / "small_talk")
 
     def write_config(self, config: Config, parts: Mapping[str, Any] | None = None) -> None:
         """Records every setting, so that no later change of a default can change this model.

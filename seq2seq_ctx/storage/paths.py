@@ -40,10 +40,13 @@ def resolved(path: AnyPath) -> AnyPath:
     return path.resolve() if is_local(path) else path
 
 
-def copy_tree(source: AnyPath, target: AnyPath) -> None:
-    """The files at the top come last."""
+def copy_tree(source: AnyPath, target: AnyPath, skipped: tuple[str, ...] = ()) -> None:
+    """The files at the top come last. `skipped` names folders at the top."""
     for folder, _, names in tf.io.gfile.walk(str(source), topdown=False) if source.exists() else ():
-        inside = target / folder.removeprefix(str(source)).strip("/")
+        relative = folder.removeprefix(str(source)).strip("/")
+        if relative.partition("/")[0] in skipped:
+            continue
+        inside = target / relative
         inside.mkdir(parents=True, exist_ok=True)
         for name in names:
             tf.io.gfile.copy(f"{folder}/{name}", str(inside / name))

@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import tensorflow as tf
 
-from seq2seq_ctx.config.schema import Config, ModelConfig
+from seq2seq_ctx.config.schema import FAQ, Config, ModelConfig
 from seq2seq_ctx.corpora.dialogue import SPLITS
+from seq2seq_ctx.corpora.faq import read_faq
+from seq2seq_ctx.corpora.messages import ReadOptions
 from seq2seq_ctx.data import corpus
 from seq2seq_ctx.data.dialogues import Dialogues
 from seq2seq_ctx.data.pipeline import reply_places
@@ -22,6 +24,13 @@ _EXAMPLES = 3
 
 
 def describe(config: Config) -> Iterator[str]:
+    if config.model == FAQ and config.dialogues:
+        options = ReadOptions(config.encoding, config.columns, config.speak_as)
+        known = read_faq(config.dialogues, options)
+        yield f"Questions: {len(known):,}, with {len(set(known.values())):,} answers, all learned"
+        for question, answer in list(known.items())[:_EXAMPLES]:
+            yield f"\n  question: {question}\n    answer: {answer}"
+        return
     splits = corpus.load_dialogues(config, report=False)
     train, facts = splits["train"], splits["train"].facts
     if train.in_full:

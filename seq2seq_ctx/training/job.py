@@ -14,7 +14,7 @@ from seq2seq_ctx.config.schema import LABELLED_CORPORA, Config
 from seq2seq_ctx.data import corpus
 from seq2seq_ctx.errors import ConfigError, UserError
 from seq2seq_ctx.storage import pretrained
-from seq2seq_ctx.storage.folder import CLASSIFIER, GENERATOR, RANKER, ModelFolder
+from seq2seq_ctx.storage.folder import ANSWERS, CLASSIFIER, GENERATOR, RANKER, ModelFolder
 from seq2seq_ctx.storage.paths import resolved
 from seq2seq_ctx.training import classifying, generating, guards
 from seq2seq_ctx.training.devices import Devices
@@ -46,7 +46,7 @@ def session(config: Config, parts: Parts) -> Iterator[tuple[ModelFolder, Devices
     try:
         with guards.workers_own(ModelFolder(config.output_dir), devices) as folder:
             folder.refuse_tensorflow_1()
-            if folder.has_begun(CLASSIFIER) or folder.has_begun(GENERATOR):
+            if any(map(folder.has_begun, (CLASSIFIER, GENERATOR, ANSWERS))):
                 guards.require_same_model(folder, config, "Choose another --output_dir.")
             elif folder.manifest.exists():
                 folder.read_config()  # refuses to overwrite another program's model.json

@@ -21,7 +21,8 @@ hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis.settings.load_profile("seeded")
 
 ROOT = Path(__file__).resolve().parent.parent
-CONFIGS = ROOT / "example_configs"
+CONFIGS, INPUTS = ROOT / "example_configs", ROOT / "tests" / "inputs"
+MARKUP = "<script>alert(1)</script>"
 DIALOGUE_CONFIGS = sorted(
     {p.name for p in CONFIGS.iterdir() if "nmt_" not in p.name + p.read_text()} - {"faq.yml"}
 )
@@ -169,3 +170,39 @@ def plus_dir(tmp_path_factory):
     train(tiny_config(PLUS | params, train_steps=400, eval_every_n_steps=400, **places))
     export(root / "folder", root / "export")
     return root
+
+
+@pytest.fixture(scope="session")
+def report_dir(model_dir, tmp_path_factory):
+    from seq2seq_ctx.cli.main import main
+    from seq2seq_ctx.evaluation import experiment
+    from seq2seq_ctx.training.job import train
+
+    root = tmp_path_factory.mktemp("report")
+    train(tiny_config({"context.enabled": False}, output_dir=root / "baseline", train_steps=5))
+    (root / "prompts.txt").write_text(f"I am hungry.\nWhat do you recommend?\n\n{MARKUP}\n")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(experiment, "SWEEP_WIDTHS", [5])
+        patch.setattr(experiment, "SWEEP_PENALTIES", [1.0])
+        flags = [f"--output_dir={root}", f"--prompts={root / 'prompts.txt'}", "--decoding=greedy"]
+        assert main(["evaluate", f"--model_dir={root / 'baseline'},{model_dir}", *flags]) == 0
+    return root
+
+
+def make_faq(output_dir, dialogues=INPUTS / "faq_text.csv", model_params=None, **flags):
+    from seq2seq_ctx.training.answers import train
+
+    flags |= {"dialogues": dialogues, "output_dir": output_dir}
+    return train(shipped_config("faq.yml", model_params, **flags))
+
+
+@pytest.fixture(scope="session")
+def faq_export(tmp_path_factory):
+    """Lies beside its `folder`. Its encoder is random, so it knows only spelling."""
+    root = tmp_path_factory.mktemp("faq")
+    (root / "decline.txt").write_text("Do you sell guns?\n")
+    make_faq(
+        root / "folder", decline=root / "decline.txt", model_params={"faq.fallback": "Ask Nela."}
+    )
+    seq2seq_ctx.export(root / "folder", root / "export")
+    return root / "export"

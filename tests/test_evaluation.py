@@ -1,3 +1,4 @@
+import csv
 import html
 import json
 import math
@@ -5,17 +6,16 @@ import re
 
 import numpy as np
 import pytest
-from conftest import tiny_config
+import sacrebleu
+from conftest import MARKUP
 
-from seq2seq_ctx.cli.main import main
 from seq2seq_ctx.corpora.demo import read_demo
 from seq2seq_ctx.corpora.prompts import read_prompts
-from seq2seq_ctx.evaluation import experiment
+from seq2seq_ctx.errors import DataError
+from seq2seq_ctx.evaluation import sheets
+from seq2seq_ctx.evaluation.correctness import facts
 from seq2seq_ctx.evaluation.metrics import measured, paired_bootstrap, reply_metrics
 from seq2seq_ctx.evaluation.specificity import specificity
-from seq2seq_ctx.training.job import train
-
-MARKUP = "<script>alert(1)</script>"
 
 
 def test_metrics_count_words():
@@ -60,19 +60,6 @@ def test_prompts_come_from_plain_text_or_tick_tock_logs(tmp_path):
     assert read_prompts(tmp_path) == [["One", "Two"], ["Three"], ["Four", "Five: six"], ["Seven"]]
 
 
-@pytest.fixture(scope="module")
-def report_dir(model_dir, tmp_path_factory):
-    root = tmp_path_factory.mktemp("report")
-    train(tiny_config({"context.enabled": False}, output_dir=root / "baseline", train_steps=5))
-    (root / "prompts.txt").write_text(f"I am hungry.\nWhat do you recommend?\n\n{MARKUP}\n")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(experiment, "SWEEP_WIDTHS", [5])
-        patch.setattr(experiment, "SWEEP_PENALTIES", [1.0])
-        flags = [f"--output_dir={root}", f"--prompts={root / 'prompts.txt'}", "--decoding=greedy"]
-        assert main(["evaluate", f"--model_dir={root / 'baseline'},{model_dir}", *flags]) == 0
-    return root
-
-
 def test_report_agrees_with_the_models_own_scores_and_replies(report_dir, bot):
     report = json.loads((report_dir / "report.json").read_text())
     demo = report["models"]["demo"]
@@ -102,4 +89,47 @@ def test_page_is_self_contained_and_keeps_text_as_text(report_dir):
     page = (report_dir / "report.html").read_text(encoding="utf-8")
     assert html.escape(MARKUP) in page
     assert "<script" not in page
-    assert re.findall(r'(?:src|href)="(\w+):?', page) == ["data"]
+    assert re.findall(r'(?:src|href)="(\w+):?', page) == ["data", "data"]
+
+
+def test_correctness_is_that_of_the_models_own_replies_and_scores(report_dir, bot):
+    report = json.loads((report_dir / "report.json").read_text())
+    found = report["models"]["demo"]["correctness"]
+    tests = [each.turns for each in read_demo() if each.split == "test"]
+    histories, truths = zip(*((x[:n], x[n]) for x in tests for n in range(1, len(x))), strict=True)
+    replies = [reply.text for reply in bot.reply_batch(histories, "greedy")]
+    assert found["exact_match"] == pytest.approx(np.mean(np.array(replies) == truths))
+    assert found["bleu"] == pytest.approx(sacrebleu.corpus_bleu(replies, [truths]).score)
+    assert found["chrf"] == pytest.approx(sacrebleu.corpus_chrf(replies, [truths]).score)
+    bits = -sum(bot.score_batch(histories, truths)) / math.log(2)
+    assert found["bits_per_byte"] == pytest.approx(bits / sum(len(x) + 1 for x in truths), rel=0.03)
+    assert [verdict.split()[0] for verdict in report["verdicts"]] == ["demo", "demo"]
+    assert all(verdict.endswith("is clear.") for verdict in report["verdicts"])
+
+
+def test_numbers_links_and_names_are_found():
+    found = facts(
+        "Ask Nela. See https://a.example/x?id=7, or a@b.org. An iPhone is $1,250.50 at 9:30!"
+    )
+    assert found["numbers"] == {"1,250.50", "9:30"}
+    assert found["links"] == {"https://a.example/x?id=7", "a@b.org"}
+    assert found["names"] == {"Nela", "iPhone"}
+
+
+def test_sheet_is_blind_holds_no_formula_and_is_tallied(tmp_path):
+    histories = [[f"=1+{n}"] for n in range(4)]
+    replies = {"good": ["=Fine", "Fine", "Fine", "So"], "bad": ["Eh", "Eh", "Eh", "So"]}
+    sheets.write_sheet(tmp_path, histories, replies, 100)
+    guide, header, *rows = csv.reader((tmp_path / "sheet.csv").read_text("utf-8-sig").splitlines())
+    assert len(rows) == 7
+    assert not [cell for row in rows for cell in row if re.search("^=|good|bad", cell)]
+    for row in rows:
+        row[3] = {"B: Eh": 0, "B: So": 1}.get(row[2], 2)
+    with open(tmp_path / "filled.csv", "w") as file:
+        csv.writer(file, delimiter=";").writerows([guide, header, *rows])
+    assert list(sheets.tally(str(tmp_path / "filled.csv"), tmp_path / sheets.KEY, "utf-8")) == [
+        "good: 100% sensible, 75% specific, SSA 88, from 4 ratings",
+        "bad: 25% sensible, 0% specific, SSA 12, from 4 ratings",
+    ]
+    with pytest.raises(DataError, match="may hold ratings"):
+        sheets.require_no_sheet(tmp_path)

@@ -1,17 +1,14 @@
 """A user's text, from its tokens and back."""
 
-from pathlib import Path
-
 import pytest
 import tensorflow as tf
+from conftest import INPUTS
 from hypothesis import example, given, settings, strategies
 
 from seq2seq_ctx.config.decoding import Decoding
 from seq2seq_ctx.decoding.constraints import Constraints, Said
 from seq2seq_ctx.examples import END, UNKNOWN
 from seq2seq_ctx.text.exact import ExactVocabulary, learn_tokens
-
-INPUTS = Path(__file__).parent / "inputs"
 
 
 def learned(texts):

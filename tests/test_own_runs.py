@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from conftest import CONFIGS, ROOT, TINY, command, run, tiny_config
+from conftest import CONFIGS, INPUTS, TINY, command, run, tiny_config
 
 import seq2seq_ctx
 from seq2seq_ctx import load_config
@@ -20,7 +20,6 @@ from seq2seq_ctx.inference.export import export
 from seq2seq_ctx.storage import files
 from seq2seq_ctx.training.job import train
 
-INPUTS = ROOT / "tests" / "inputs"
 ANSWERS = {"Ça va?": "Très bien.", "Как дела?": "Хорошо 🙂", "आप कैसे हैं?": "मैं ठीक हूँ।"}
 
 

@@ -3,10 +3,10 @@
 import datetime
 import json
 import shlex
-from pathlib import Path
 
 import pyarrow
 import pytest
+from conftest import INPUTS
 from pyarrow import parquet
 
 from seq2seq_ctx.corpora import own
@@ -14,7 +14,6 @@ from seq2seq_ctx.corpora.messages import ReadOptions
 from seq2seq_ctx.corpora.sources import Dropped
 from seq2seq_ctx.errors import ConfigError, DataError
 
-INPUTS = Path(__file__).parent / "inputs"
 PLUMS, BIKE = "Do you sell plums? | Only in August.", "Is the bike fixed? | Since Monday."
 KEY, CHESS = "Who has the key? | Oskar has it.", "Chess tonight? | Yes, at eight."
 MARKET = "Are you at the market? | Yes, what do we need?"

@@ -38,7 +38,7 @@ def run(flags: argparse.Namespace) -> None:
             )
         backend, _, name_in_url = flags.backend.rstrip("/").partition("/v1/models/")
         name = flags.model_name or name_in_url or "css"
-        routes = RemoteModel(backend, name).handle
+        routes, acts = RemoteModel(backend, name).handle, None
     else:
         runtime.import_tensorflow()
         from seq2seq_ctx.serving.local import LocalModel
@@ -48,5 +48,6 @@ def run(flags: argparse.Namespace) -> None:
         name = (
             flags.model_name or (path.parent if (path / "saved_model.pb").exists() else path).name
         )
-        routes = LocalModel(path, name).handle
-    serve(routes, name, flags.decoding, flags.host, flags.port, flags.allow_host.split(","))
+        model = LocalModel(path, name)
+        routes, acts = model.handle, model.acts
+    serve(routes, name, flags.decoding, flags.host, flags.port, flags.allow_host.split(","), acts)

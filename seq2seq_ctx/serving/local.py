@@ -32,6 +32,7 @@ class LocalModel:
             raise ModelError(f"{export_dir} holds no export. Make one with the export command.")
         self._name, self._version = name, int(path.name) if path.name.isdecimal() else 1
         self._export = exported.open_export(path)
+        self.acts = self._export.labels
         self._types = {
             signature: {
                 name: bytes if spec.dtype == tf.string else int

@@ -1,7 +1,7 @@
 """The web application: the chat page, and a model's routes under /v1/."""
 
 import logging
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -34,22 +34,26 @@ def serve(
     host: str,
     port: int,
     allowed_hosts: Collection[str] = (),
+    acts: Sequence[str] | None = None,
 ) -> None:
-    """Runs until it is interrupted. `decoding` is the one that the page starts with."""
-    app = make_app(model_routes, model_name, decoding)
+    """Runs until it is interrupted. The page starts with `decoding`, and offers the `acts`."""
+    app = make_app(model_routes, model_name, decoding, acts)
     if is_loopback(host):
         app.middlewares.append(_guard(allowed_hosts))
     _log.addFilter(_as_one_line)
     web.run_app(app, host=host, port=port, print=lambda text: print(text, flush=True), **OPTIONS)
 
 
-def make_app(model_routes: Handler, model_name: str, decoding: str) -> web.Application:
+def make_app(
+    model_routes: Handler, model_name: str, decoding: str, acts: Sequence[str] | None = None
+) -> web.Application:
     async def page(_: web.Request) -> web.FileResponse:
         return web.FileResponse(_STATIC / "chat.html")
 
     async def page_settings(_: web.Request) -> web.Response:
         route = f"v1/models/{quote(model_name)}"
-        return web.json_response({"model": model_name, "route": route, "decoding": decoding})
+        settings = {"model": model_name, "route": route, "decoding": decoding, "acts": acts}
+        return web.json_response(settings)
 
     app = web.Application(client_max_size=MAX_BODY_BYTES, middlewares=[_errors_as_json])
     app.on_response_prepare.append(_add_headers)

@@ -1,132 +1,234 @@
 // The page holds the conversation and sends it with each request; the server keeps none.
-// Text reaches the page only through textContent.
 
-const TURNS_SENT = 32; // the model looks no further back
+import { predict, settings, signatures } from "./server.js";
+import { ACTS, alternativesElement, attentionElement, inWords, remark, turnElement } from "./turns.js";
+
+const TURNS_SENT = 100; // no model looks further back
+const STORED = `seq2seq_ctx ${location.pathname}`;
 
 const byId = (id) => document.getElementById(id);
-const fromTemplate = (id) => byId(id).content.firstElementChild.cloneNode(true);
-const settings = fetch("settings.json").then((response) => response.json());
-const signatures = settings
-  .then(({ route }) => fetch(`${route}/metadata`))
-  .then((response) => response.json())
-  .then(({ metadata }) => metadata.signature_def.signature_def)
-  .catch(() => null);
-let turns = [];
+const input = byId("message");
 
-async function predict(signature, instance) {
-  const response = await fetch(`${(await settings).route}:predict`, {
-    method: "POST",
-    headers: { "Content-Type": "application/json" },
-    body: JSON.stringify({ signature_name: signature, instances: [instance] }),
-  });
-  const body = await response.json();
-  if (!response.ok) throw new Error(body.error);
-  return body.predictions[0];
-}
+// An exchange is a message, its `act`, and its `reply` once that has come. `undo` holds the
+// exchanges that Reset or a chosen alternative took away. All this lasts as long as the tab.
+const state = { exchanges: [], undo: null, draft: "", decoding: null, act: "", ...restored() };
+const shown = new WeakMap(); // the element of each exchange and of each reply
+let offered = null; // the model's signatures, once they are known
+let waitingFor = null; // the exchange whose reply is on its way
+let failure = "";
 
-// Not every kind of model tags turns or has attention.
-async function ifOffered(signature, instance) {
-  const offered = await signatures;
-  return !offered || offered[signature] ? predict(signature, instance) : null;
-}
-
-function requestReply(dialogue) {
-  const decoding = byId("decoding").value;
-  const act = byId("act").value;
-  const instance = { dialogue };
-  if (decoding === "sample") instance.seed = Math.floor(Math.random() * 2 ** 31);
-  if (!act) return predict(decoding === "default" ? "nbest" : decoding, instance);
-  return predict(decoding === "default" ? "steer" : `steer_${decoding}`, { ...instance, act });
-}
-
-function addTurn(speaker, text, act) {
-  const turn = fromTemplate("turn");
-  turn.classList.add(speaker);
-  turn.setAttribute("aria-label", speaker);
-  turn.querySelector(".text").textContent = text;
-  turn.querySelector(".act").textContent = act;
-  byId("turns").append(turn);
-  return turn;
-}
-
-function addHeading(row, scope, textContent) {
-  row.append(Object.assign(document.createElement("th"), { scope, textContent }));
-}
-
-function fillAlternatives(body, { reply, replies, scores }) {
-  replies.forEach((text, index) => {
-    if (!text) return;
-    const row = body.insertRow();
-    row.classList.toggle("chosen", text === reply);
-    row.insertCell().textContent = text;
-    row.insertCell().textContent = scores[index].toFixed(2);
-  });
-}
-
-function fillAttention(table, { prompt_tokens, reply_tokens, weights }) {
-  // Empty tokens are the padding that server-side batching adds.
-  const prompt = prompt_tokens.filter(Boolean);
-  const head = table.createTHead().insertRow();
-  for (const token of ["", ...prompt]) addHeading(head, "col", token);
-  const body = table.createTBody();
-  reply_tokens.filter(Boolean).forEach((token, step) => {
-    const row = body.insertRow();
-    addHeading(row, "row", token);
-    prompt.forEach((source, place) => {
-      const cell = row.insertCell();
-      cell.style.setProperty("--weight", weights[step][place].toFixed(3));
-      cell.title = `${source}: ${Math.round(100 * weights[step][place])}%`;
-    });
-  });
-}
-
-async function send(text) {
-  const conversation = turns;
-  const dialogue = [...turns, text].slice(-TURNS_SENT).join("\n");
-  const [tags, answer] = await Promise.all([
-    ifOffered("tag_turns", { dialogue }),
-    requestReply(dialogue),
-  ]);
-  const attention = await ifOffered("attention", { dialogue, reply: answer.reply });
-  if (conversation !== turns) return; // Reset was pressed meanwhile
-  turns.push(text, answer.reply);
-  addTurn("you", text, tags?.act.findLast(Boolean) ?? "");
-  const details = fromTemplate("details");
-  fillAlternatives(details.querySelector(".alternatives tbody"), answer);
-  if (attention) fillAttention(details.querySelector(".attention"), attention);
-  const turn = addTurn("bot", answer.reply, answer.act);
-  turn.append(details);
-  turn.scrollIntoView({ block: "end" });
-}
-
-byId("composer").addEventListener("submit", async (event) => {
-  event.preventDefault();
-  const input = byId("message");
-  const text = input.value.replaceAll("\t", " ").trim(); // a tab would name a speaker
-  if (!text) return;
-  input.value = "";
-  input.focus();
-  byId("error").textContent = "";
-  byId("send").disabled = true;
+function restored() {
   try {
-    await send(text);
-  } catch (error) {
-    byId("error").textContent = `No reply: ${error.message}`;
-    input.value = `${text} ${input.value}`.trim();
-  } finally {
-    byId("send").disabled = false;
+    return JSON.parse(sessionStorage.getItem(STORED));
+  } catch {
+    return null;
   }
-});
+}
 
-byId("reset").addEventListener("click", () => {
-  turns = [];
-  byId("turns").replaceChildren();
-  byId("error").textContent = "";
-  byId("message").focus();
-});
+function save() {
+  try {
+    sessionStorage.setItem(STORED, JSON.stringify(state));
+  } catch {
+    byId("status").textContent = "This browser will not keep the conversation. Download it to keep it.";
+  }
+}
 
-settings.then(async ({ model, decoding }) => {
-  byId("model").textContent = model;
-  byId("decoding").value = decoding;
-  byId("act").hidden = !(await signatures)?.steer;
+const unanswered = () => state.exchanges.find((exchange) => !exchange.reply);
+const oneLine = (text) => text.replace(/[\t\r\n]+/g, " "); // a tab would name a speaker
+
+function dialogueUpTo(exchange) {
+  const before = state.exchanges.slice(0, state.exchanges.indexOf(exchange));
+  const turns = [...before.flatMap(({ text, reply }) => [text, reply.text]), exchange.text];
+  return turns.slice(-TURNS_SENT).map(oneLine).join("\n");
+}
+
+function elementOf(turn, make) {
+  if (!shown.has(turn)) shown.set(turn, make());
+  const element = shown.get(turn);
+  element.querySelector(".act").textContent = inWords(turn.act);
+  return element;
+}
+
+function replyElement(exchange) {
+  const { reply } = exchange;
+  const element = elementOf(reply, () => turnElement("Bot", reply.text));
+  element.querySelector(".remark").textContent = remark(reply);
+  element.classList.toggle("declined", reply.answered === false);
+  if (reply.alternatives.some(({ text }) => text !== reply.text) && !element.querySelector(".alternatives")) {
+    element.append(alternativesElement(reply, (text) => choose(exchange, text)));
+  }
+  if (offered?.attention && !element.querySelector(".attention")) {
+    element.append(attentionElement(dialogueUpTo(exchange), exchange.text, reply.text));
+  }
+  return element;
+}
+
+function render() {
+  const elements = state.exchanges.flatMap((exchange) => [
+    elementOf(exchange, () => turnElement("You", exchange.text)),
+    ...(exchange.reply ? [replyElement(exchange)] : []),
+  ]);
+  // Those that stay are not touched, so they keep their focus and are not read aloud again.
+  const [log, kept] = [byId("turns"), new Set(elements)];
+  for (const element of [...log.children]) if (!kept.has(element)) element.remove();
+  elements.forEach((element, place) => {
+    if (log.children[place] === element) return;
+    log.insertBefore(element, log.children[place] ?? null);
+    element.scrollIntoView({ block: "nearest" });
+  });
+  byId("welcome").hidden = elements.length > 0;
+  byId("copy").disabled = byId("download").disabled = !elements.length;
+  byId("status").textContent = waitingFor ? "Waiting for the reply…" : "";
+  byId("error").textContent = failure;
+  byId("retry").hidden = !failure;
+  byId("edit").hidden = !failure || !unanswered();
+  byId("undo").hidden = !state.undo;
+  byId("undo").textContent = state.undo?.label ?? "";
+  save();
+}
+
+async function requestReply(dialogue) {
+  const { decoding: usual } = await settings();
+  const decoding = offered?.greedy ? state.decoding ?? usual : "default";
+  const asked = offered?.steer ? state.act : "";
+  const instance = { dialogue, ...(asked && { act: asked }) };
+  if (decoding === "sample") instance.seed = Math.floor(Math.random() * 2 ** 31);
+  const plain = decoding === "default" ? "nbest" : decoding;
+  const steered = decoding === "default" ? "steer" : `steer_${decoding}`;
+  const { reply, act, answered, replies, scores } = await predict(asked ? steered : plain, instance);
+  const alternatives = [...new Set(replies)].filter(Boolean).map((text) => ({
+    text,
+    confidence: answered === undefined ? undefined : scores[replies.indexOf(text)],
+  }));
+  return { text: reply, act, asked, answered, alternatives };
+}
+
+// An act is an extra, so the turn stands without it.
+async function tag(turn, dialogue) {
+  if (!offered?.tag_turns) return;
+  const tags = await predict("tag_turns", { dialogue }).catch(() => null);
+  turn.act = tags?.act.findLast(Boolean);
+  render();
+}
+
+// Messages are answered one at a time, in order. A failure holds up the rest until the next try.
+async function answerNext() {
+  const exchange = unanswered();
+  if (exchange && exchange === waitingFor) return render();
+  [waitingFor, failure] = [exchange, ""];
+  render();
+  const described = describeModel();
+  if (!exchange) return;
+  const dialogue = dialogueUpTo(exchange);
+  try {
+    await described;
+    exchange.reply = await requestReply(dialogue);
+    tag(exchange, dialogue);
+  } catch (error) {
+    if (exchange !== waitingFor) return;
+    [waitingFor, failure] = [null, `No reply. ${error.message}`];
+    return render();
+  }
+  if (exchange === waitingFor) answerNext();
+}
+
+// Hides what the model lacks. After a failure it is tried again with each message.
+async function describeModel() {
+  if (offered) return;
+  try {
+    const { model, decoding, acts } = await settings();
+    byId("model").textContent = model;
+    offered = await signatures();
+    const known = [...ACTS.keys()];
+    const own = acts?.some((act) => !known.includes(act));
+    const askable = own ? acts : known.slice(0, 5).filter((act) => acts?.includes(act) ?? true);
+    byId("act").length = 1;
+    byId("act").append(...askable.map((act) => new Option(inWords(act), act)));
+    byId("act").value = state.act = askable.includes(state.act) ? state.act : "";
+    byId("decoding").value = state.decoding ?? decoding;
+  } catch (error) {
+    if (!waitingFor) failure = `The page could not load the model's settings. ${error.message}`;
+    return render();
+  }
+  const faq = Boolean(offered.nbest?.outputs?.answered);
+  const parts = { faq, chat: !faq, acts: offered.tag_turns };
+  for (const part of document.querySelectorAll("[data-for]")) part.hidden = !parts[part.dataset.for];
+  byId("decoding").parentElement.hidden = !offered.greedy;
+  byId("act").parentElement.hidden = !offered.steer;
+  render();
+}
+
+function send(text) {
+  if (text.trim()) state.exchanges.push({ text: text.trim() });
+  input.focus();
+  answerNext();
+}
+
+function replaceExchanges(exchanges, label) {
+  state.undo = state.exchanges.length ? { exchanges: state.exchanges, label } : state.undo;
+  state.exchanges = exchanges;
+  send("");
+}
+
+function choose(exchange, text) {
+  if (text === exchange.reply.text) return;
+  const dialogue = `${dialogueUpTo(exchange)}\n${oneLine(text)}`;
+  const reply = { text, asked: exchange.reply.asked, alternatives: exchange.reply.alternatives };
+  const before = state.exchanges.slice(0, state.exchanges.indexOf(exchange));
+  replaceExchanges([...before, { ...exchange, reply }], "Undo choice");
+  tag(reply, dialogue);
+}
+
+function transcript() {
+  return state.exchanges.flatMap(({ text, reply }) => [
+    { speaker: "user", text, learn: false },
+    ...(reply?.text ? [{ speaker: "bot", text: reply.text, learn: reply.answered !== false }] : []),
+  ]);
+}
+
+byId("composer").addEventListener("submit", (event) => {
+  event.preventDefault();
+  const text = input.value;
+  input.value = state.draft = "";
+  send(text);
 });
+for (const [id, key] of [["message", "draft"], ["decoding", "decoding"], ["act", "act"]]) {
+  byId(id).addEventListener("input", ({ target }) => {
+    state[key] = target.value;
+    save();
+  });
+}
+
+const clicks = {
+  openers: ({ target }) => target.matches("button") && send(target.textContent),
+  retry: () => send(""),
+  reset: () => replaceExchanges([], "Undo reset"),
+  undo() {
+    const { exchanges } = state.undo;
+    state.undo = null;
+    replaceExchanges(exchanges, "Switch back"); // whatever was said meanwhile is kept in its turn
+  },
+  edit() {
+    const [{ text }] = state.exchanges.splice(state.exchanges.indexOf(unanswered()), 1);
+    input.value = state.draft = `${text} ${input.value}`.trim();
+    send("");
+  },
+  async copy() {
+    const lines = transcript().map(({ speaker, text }) => `${speaker === "bot" ? "Bot" : "User"}: ${oneLine(text)}`);
+    try {
+      await navigator.clipboard.writeText(lines.join("\n"));
+      byId("status").textContent = "Copied.";
+    } catch {
+      byId("status").textContent = "This browser does not let the page copy. Use Download.";
+    }
+  },
+  download() {
+    const href = URL.createObjectURL(new Blob([`${JSON.stringify({ turns: transcript() })}\n`]));
+    Object.assign(document.createElement("a"), { href, download: "conversation.jsonl" }).click();
+    URL.revokeObjectURL(href);
+  },
+};
+for (const [id, listener] of Object.entries(clicks)) byId(id).addEventListener("click", listener);
+
+input.value = state.draft;
+answerNext();

@@ -148,6 +148,7 @@ py_library(
         ":assembly",
         ":base",
         ":config",
+        ":corpora",
         ":data",
         ":inference",
         ":layers",

@@ -11,8 +11,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
-
 import seq2seq_ctx
 
 NAMES = ["Nela", "Tovi", "Oskar", "Ines", "Pavel", "Amara", "Jun", "Sefa", "Lior", "Mira"]
@@ -75,7 +73,7 @@ def main(scratch, *flags):
     echoes = bot.reply_batch([[f"My {kind} is {value}."] for kind, value in fresh])
     copied = [value in echo.text for (_, value), echo in zip(fresh, echoes, strict=True)]
     print(
-        f"new values copied: {np.sum(copied[:40])} of 40; runs of one digit: {sum(copied[40:])} of 2"
+        f"new values copied: {sum(copied[:40])} of 40; runs of one digit: {sum(copied[40:])} of 2"
     )
     print(
         *[echo.text for echo, right in zip(echoes, copied, strict=True) if not right][:5], sep="\n"

@@ -115,6 +115,12 @@ def test_midnight_is_no_gap_when_the_day_comes_first(tmp_path):
 USER, BOT = ({"role": role, "content": text} for role, text in [("user", "U"), ("assistant", "A")])
 CALL = {"role": "assistant", "content": None, "tool_calls": [{"id": "1"}]}
 PARTS = [{"type": "image", "text": None}, {"type": "text", "text": "U"}]
+TREE = {"0": {"message": None, "parent": None}} | {
+    str(n): {"message": {"author": {"role": role}, "content": {"parts": [text]}}, "parent": parent}
+    for n, (parent, role, text) in enumerate(
+        [("0", "user", "U"), ("1", "assistant", "A"), ("1", "assistant", "Retried")], start=1
+    )
+}
 SLACK = {"type": "message", "user": "U1", "ts": "1710406920.1"}
 
 
@@ -135,6 +141,11 @@ SLACK = {"type": "message", "user": "U1", "ts": "1710406920.1"}
             "season,episode,name,line\n1,1,X,A\n1,1,Y,B\n2,1,X,C\n2,1,Y,D",
             ["A | B", "C | D"],
         ),
+        ("a.csv", "line,character,dialogue\n1,X,A\n2,Y,B\n", ["A | B"]),
+        ("a.csv", "dialogue,character,line\n1,X,A\n1,Y,B\n", ["A | B"]),
+        ("a.csv", "speaker,target,text\nX,Y,A\nY,X,B\n", ["A | B"]),
+        ("a.jsonl", {"turns": [{"user": "A", "system": "B"}] * 2}, ["A | B | A | B"]),
+        ("a.json", [{"current_node": "3", "mapping": TREE}], ["U | Retried"]),
         ("a.csv", "instruction,input,output,text,tag,class\nA,,B,junk\n", ["A | B"]),
         (
             "a.csv",
@@ -152,6 +163,8 @@ SLACK = {"type": "message", "user": "U1", "ts": "1710406920.1"}
             "Q: Tea?\nA: Yes,\nplease.\nQ: Milk?\nA: No.",
             ["Tea? | Yes, please. | Milk? | No."],
         ),
+        ("a.txt", 'Saved today, by me\n"hi"\t"hello"\ntea\tyes', ["hi | hello", "tea | yes"]),
+        ("a.txt", "A\tB\tC\nD\tE", ["A | B | C", "D | E"]),
         ("a.txt", "Nela: Tea?\n\nTovi: Yes.\n\nNela: Good.", ["Tea? | Yes. | Good."]),
         (
             "a.txt",
@@ -249,6 +262,8 @@ def test_only_the_bots_side_is_learned(tmp_path):
     assert replies(INPUTS / "parlai.txt") == ["Only in August.", "All year.", "Since Monday."]
     weighed = {"messages": [USER, BOT | {"weight": 0}, USER, BOT | {"content": "B"}]}
     assert replies(saved(tmp_path, "a.jsonl", weighed)) == ["B"]
+    roles = "speaker,role,text\nTovi,customer,A\nNela,agent,B\nTovi,customer,C"
+    assert replies(saved(tmp_path, "a.csv", roles)) == ["B"]
     people = "Nela: A\nAgent Smith: B\nNela: C"
     assert replies(saved(tmp_path, "a.txt", people)) == ["B", "C"]
 

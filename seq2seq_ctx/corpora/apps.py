@@ -62,3 +62,20 @@ def _telegram(record: Record) -> Record:
     form = {"speaker": record.get("from") or record.get("from_id"), "text": text}
     form |= {"time": record.get("date_unixtime", record["date"]), "id": record["id"]}
     return form | {"quoted": record.get("reply_to_message_id")}
+
+
+def chatgpt_conversation(record: Record) -> Record | None:
+    """Its export holds every edit and retry. This is the branch that the user ended on."""
+    nodes, at, turns = record.get("mapping"), record.get("current_node"), []
+    if not isinstance(nodes, dict) or not isinstance(at, str):
+        return None
+    with contextlib.suppress(LookupError, TypeError, AttributeError):
+        for _ in nodes:
+            message, at = nodes[at]["message"], nodes[at]["parent"]
+            if message and message.get("recipient", "all") == "all":
+                turns.append(
+                    {"role": message["author"], "text": message["content"].get("parts", [])}
+                )
+            if at is None:
+                return {"turns": turns[::-1]}
+    return None

@@ -5,10 +5,12 @@ import itertools
 import re
 import shlex
 from collections.abc import Sequence
+from typing import Any
 
 from seq2seq_ctx.errors import ConfigError, DataError
 
 _TEXT = "text utterance message content sentence"
+_ROLE = "role speaker_role author_role sender_type author_type user_type"
 
 
 def _joined(firsts: str, seconds: str) -> str:
@@ -17,7 +19,8 @@ def _joined(firsts: str, seconds: str) -> str:
 
 # What each may be called. A name after a bar counts only if none before it is there.
 COLUMNS = {
-    "turns": "turns messages conversations | conversation dialogue dialog utterances chat log",
+    "turns": "turns messages conversations | chat_messages "
+    "| conversation dialogue dialog utterances chat log",
     "reply": "reply response responses answer answers answer_text "
     + _joined("bot chatbot agent assistant ai system", "reply response answer message output")
     + " | completion output | target chosen",
@@ -33,8 +36,9 @@ COLUMNS = {
     "| turn",
     "time": "timestamp timestamp_ms created_at sent_at datetime ts time",
     "date": "date",
-    "speaker": "speaker | role | author sender from sender_name author_role | speaker_id "
-    "speaker_idx author_id sender_id | character name username user agent | user_id",
+    "speaker": f"speaker | {_ROLE} | author sender from sender_name | speaker_id speaker_idx "
+    "author_id sender_id | character name username user agent | user_id | direction",
+    "side": f"{_ROLE} direction",  # beside a speaker's name
     "id": "message_id tweet_id comment_id | id",
     "reply_to": "reply_to reply_to_id in_reply_to in_response_to_tweet_id parent_id",
     "inbound": "inbound is_customer",
@@ -43,7 +47,11 @@ COLUMNS = {
     "label": "label | act emotion sentiment intent class category tag",
 }
 # These name a prompt and a reply only where there is no text. Beside one, they name speakers.
-_BARE = {"prompt": "q user human customer client", "reply": "a assistant bot chatbot agent ai gpt"}
+_BARE = {
+    "prompt": "q user human customer client",
+    "reply": "a assistant bot chatbot agent ai gpt | system",
+}
+_NUMBERED = ("line", "turn", "dialogue", "dialog")  # each may be a text, or the number of one
 SCENE = ("season", "episode", "scene")  # which together name a conversation in a script
 
 Roles = dict[str, int]
@@ -58,11 +66,10 @@ def key(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
-_NAMES = {
-    role: [set(map(key, tier.split())) for tier in names.split("|")]
-    for role, names in COLUMNS.items()
-}
-_BARE_NAMES = {role: [set(names.split())] for role, names in _BARE.items()}
+_NAMES, _BARE_NAMES = (
+    {role: [set(map(key, tier.split())) for tier in names.split("|")] for role, names in x.items()}
+    for x in (COLUMNS, _BARE)
+)
 KNOWN = set(SCENE).union(*itertools.chain(*_NAMES.values(), *_BARE_NAMES.values()))
 
 
@@ -81,12 +88,25 @@ def named(flag: str) -> dict[str, str]:
     return given
 
 
-@functools.lru_cache(maxsize=256)
-def roles(names: tuple[str, ...], lists: tuple[str, ...], flag: str, labelled: bool) -> Roles:
-    """The place of each role among the `names`, of which `lists` hold a list.
+def roles_of(names: Sequence[str], values: Sequence[Any], flag: str, labelled: bool) -> Roles:
+    """The place of each role in a record: a list of turns, a prompt with its reply, or a message.
 
-    A record is a list of turns, a prompt with its reply, or one message. The error has no place.
+    `flag` is --columns. An error does not say where the record is.
     """
+    pairs = list(zip(names, values, strict=True))
+    lists = tuple(name for name, value in pairs if isinstance(value, list))
+    numbers = tuple(name for name, x in pairs if key(name) in _NUMBERED and str(x).isdecimal())
+    return _roles(tuple(names), lists, numbers, flag, labelled)
+
+
+@functools.lru_cache(maxsize=256)
+def _roles(
+    names: tuple[str, ...],
+    lists: tuple[str, ...],
+    numbers: tuple[str, ...],
+    flag: str,
+    labelled: bool,
+) -> Roles:
     keys, given = list(map(key, names)), named(flag)
     found = {role: keys.index(key(name)) for role, name in given.items() if key(name) in keys}
     found = {role: place for role, place in found.items() if given[role]}
@@ -96,7 +116,10 @@ def roles(names: tuple[str, ...], lists: tuple[str, ...], flag: str, labelled: b
             return [found[role]] if role in found else []
         free = [n for n in range(len(keys)) if n not in found.values()]
         free = [n for n in free if role != "turns" or names[n] in lists]
-        return next(filter(None, ([n for n in free if keys[n] in x] for x in table[role])), [])
+        tiers = [[n for n in free if keys[n] in tier] for tier in table[role]]
+        if role == "text":  # plain text is preferred
+            tiers[:0] = ([n for n in tier if names[n] not in lists + numbers] for tier in tiers[:])
+        return next(filter(None, tiers), [])
 
     def take(role: str, table: dict[str, list[set[str]]] = _NAMES, only: bool = True) -> None:
         places = candidates(role, table)
@@ -111,6 +134,9 @@ def roles(names: tuple[str, ...], lists: tuple[str, ...], flag: str, labelled: b
 
     bare = not candidates("text")
     paired = [candidates(x) or (bare and candidates(x, _BARE_NAMES)) for x in ("prompt", "reply")]
+    # Beside a speaker and a text, a target is whom it is said to.
+    if not bare and candidates("speaker") and paired[0] == candidates("text"):
+        paired[1] = [n for n in candidates("reply") if keys[n] != "target"]
     if candidates("turns") and not found.keys() & {"text", "prompt", "reply"}:
         take("turns")
     elif all(paired) and "text" not in found and not labelled:

@@ -110,9 +110,8 @@ def _holds_records(value: Any, flag: str, levels: int) -> bool:
 def _is_record(value: Any, flag: str, kinds: tuple[str, ...] = ("turns", "reply", "text")) -> bool:
     if not isinstance(value, dict):
         return False
-    lists = tuple(name for name, each in value.items() if isinstance(each, list))
     try:
-        return bool(columns.roles(tuple(value), lists, flag, False).keys() & kinds)
+        return bool(columns.roles_of(list(value), list(value.values()), flag, False).keys() & kinds)
     except DataError as error:  # which is raised again, with its place, when it is read
         return not isinstance(error, columns.UnclearColumns)
 

@@ -154,4 +154,4 @@ def _read(source: Source, options: ReadOptions) -> Iterator[Message]:
             with source.open() as file:
                 yield from subtitles.read_opus(file, name)
         case _:
-            yield from plain.read_text(lines, name)
+            yield from plain.read_text(lines, name, options)

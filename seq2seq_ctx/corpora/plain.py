@@ -5,8 +5,10 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from seq2seq_ctx.corpora.apps import NOTICES
-from seq2seq_ctx.corpora.messages import LOG, Message
+from seq2seq_ctx.corpora.messages import LOG, Message, ReadOptions
+from seq2seq_ctx.corpora.records import Records
 from seq2seq_ctx.corpora.sides import ASKER, BOT
+from seq2seq_ctx.corpora.tables import read_table
 
 _SNIFFED = 200  # lines
 _MARKS = "\u200e\u200f"  # with which WhatsApp on an iPhone opens what nobody typed
@@ -30,10 +32,13 @@ _RULE = re.compile(r"={3,}|-{3,}|\*{3,}|_{3,}")
 Line = tuple[str, str]  # its place and its text
 
 
-def read_text(lines: Iterable[str], name: str) -> Iterator[Message]:
-    placed = ((f"{name}, line {n}", line.strip(" ")) for n, line in enumerate(lines, start=1))
-    head = list(itertools.islice(placed, _SNIFFED))
-    return _reader([line.strip() for _, line in head])(itertools.chain(head, placed))
+def read_text(lines: Iterable[str], name: str, options: ReadOptions) -> Iterator[Message]:
+    lines = iter(lines)
+    head = list(itertools.islice(lines, _SNIFFED))
+    lines = itertools.chain(head, lines)
+    if (reader := _reader([line.strip() for line in head])) is None:
+        return Records(options, table=True).read(read_table(lines, name, options))
+    return reader((f"{name}, line {n}", line.strip(" ")) for n, line in enumerate(lines, start=1))
 
 
 def with_speakers(texts: Sequence[str]) -> bool:
@@ -49,7 +54,8 @@ def named(text: str) -> tuple[str, str]:
     return (found[1] or found[2], found[3]) if found else ("", text)
 
 
-def _reader(head: list[str]) -> Callable[[Iterable[Line]], Iterator[Message]]:
+def _reader(head: list[str]) -> Callable[[Iterable[Line]], Iterator[Message]] | None:
+    """None for a table."""
     filled = [line for line in head if line and not _RULE.fullmatch(line)]
     if any(map(_STAMP.fullmatch, filled[:2])):
         return _stamped
@@ -59,8 +65,9 @@ def _reader(head: list[str]) -> Callable[[Iterable[Line]], Iterator[Message]]:
         # Where a blank line follows every turn, it does not end a conversation.
         spaced = not any(a and b for a, b in itertools.pairwise(head))
         return lambda lines: _spoken(x for x in lines if x[1].strip() or not spaced)
-    if 10 * sum("\t" in line for line in filled) > 9 * len(filled):
-        return _tabbed
+    tabs = [line.count("\t") for line in filled if "\t" in line]
+    if 2 * len(tabs) > len(filled):
+        return None if len(set(tabs)) == 1 else _tabbed
     return _turns
 
 
@@ -88,13 +95,9 @@ def _spoken(lines: Iterable[Line]) -> Iterator[Message]:
 
 
 def _tabbed(lines: Iterable[Line]) -> Iterator[Message]:
-    """Each line is a prompt and its reply, or a longer conversation."""
-    for run, (place, line) in enumerate(lines):
-        turns = [turn.strip() for turn in line.strip().split("\t")]
-        if len(turns) == 2:
-            yield from _exchange(place, run, *turns)
-        elif any(turns):
-            yield from (Message(place, run, turn) for turn in turns)
+    """Each line is a conversation, as `infer` takes them."""
+    for run, (_, place, line) in enumerate(_runs(lines)):
+        yield from (Message(place, run, turn.strip()) for turn in line.split("\t"))
 
 
 def _parlai(lines: Iterable[Line]) -> Iterator[Message]:
@@ -103,15 +106,13 @@ def _parlai(lines: Iterable[Line]) -> Iterator[Message]:
         plain = line.replace("\\n", " ").split("\t")
         fields = dict(field.partition(":")[::2] for field in plain)
         reply = fields.get("labels", fields.get("eval_labels", "")).partition("|")[0]
-        texts = (x.replace("__PIPE__", "|").strip() for x in (fields.get("text", ""), reply))
-        yield from _exchange(place, run, *texts)
+        prompt, reply = (
+            x.replace("__PIPE__", "|").strip() for x in (fields.get("text", ""), reply)
+        )
+        yield Message(place, run, prompt, ASKER)
+        yield Message(place, run, reply, BOT, answer=True)
         if fields.get("episode_done", "").lower() in ("true", "1"):
             run += 1
-
-
-def _exchange(place: str, run: int, prompt: str, reply: str) -> Iterator[Message]:
-    yield Message(place, run, prompt, ASKER)
-    yield Message(place, run, reply, BOT, answer=True)
 
 
 def _stamped(lines: Iterable[Line]) -> Iterator[Message]:

@@ -2,8 +2,9 @@
 
 import itertools
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from seq2seq_ctx.corpora import apps, columns, sides
 from seq2seq_ctx.corpora.apps import Record
@@ -20,7 +21,12 @@ _ALTERNATIVES = ("patterns", "questions", "responses", "answers")  # and not tur
 _TOOL_CALLS = {"tool_calls", "function_call"}
 _FLAGS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 
-Row = tuple[Sequence[str], Sequence[Any]]  # names and values
+
+class TableRow(NamedTuple):
+    """Unlike a dict, it may have a name twice."""
+
+    names: tuple[str, ...]
+    values: Sequence[Any]
 
 
 def read_messages(value: Any) -> Found:
@@ -29,8 +35,9 @@ def read_messages(value: Any) -> Found:
     messages = list(Records(options).read([(place, value)]))
     if len({message.conversation for message in messages}) > 1:
         raise DataError(f"{place} holds several conversations.")
-    # Only a bot that is called SYSTEM among other names can be told from a system prompt here.
+    # The caller's order holds. A system prompt may come anywhere, so a bot must be "SYSTEM".
     messages = [each for each in messages if each.speaker != "system"]
+    messages = [each._replace(position=None, time="", reply_to=None, id="") for each in messages]
     return next(assemble(messages, options, Dropped()), Found(place, []))
 
 
@@ -60,7 +67,7 @@ class Records:
             run = next(self._runs)
             for item in value:
                 yield from self._value(place, item, run, family)
-        elif isinstance(value, dict | tuple):
+        elif isinstance(value, dict | TableRow):
             yield from self._record(place, value, run, family)
         elif run is None:
             raise columns.UnclearColumns(f"expected a conversation, but found {value!r:.60}.")
@@ -68,20 +75,20 @@ class Records:
             yield Message(place, run, _text(value), family=family)
 
     def _record(
-        self, place: str, record: Record | Row, run: int | None, family: str
+        self, place: str, record: Record | TableRow, run: int | None, family: str
     ) -> Iterator[Message]:
         if isinstance(record, dict) and (form := apps.common_form(record)):
             yield _of_app(place, form, run)
             return
         if isinstance(record, dict):
+            record = apps.chatgpt_conversation(record) or record
             if any(map(record.get, _TOOL_CALLS)) and not record.get("content"):
                 yield Message(place, LOG if run is None else run, "", notice="tool calls")
                 return
-            record = tuple(map(str, record)), list(record.values())
+            record = TableRow(tuple(map(str, record)), list(record.values()))
         names, values = record
-        lists = tuple(name for name, x in zip(names, values, strict=True) if isinstance(x, list))
         labelled = self._options.purpose == "label"
-        roles = columns.roles(tuple(names), lists, self._options.columns, labelled)
+        roles = columns.roles_of(names, values, self._options.columns, labelled)
         fields = {role: values[at] for role, at in roles.items()}
         for role, name in list(self._unseen.items()):
             if role in roles and columns.key(names[roles[role]]) == columns.key(name):
@@ -182,6 +189,8 @@ def _spoken(message: Message, fields: Record) -> Message:
     inbound, learn = (_FLAGS.get(_plain(fields.get(x)).lower()) for x in ("inbound", "learn"))
     learn = learn if inbound is None else not inbound
     speaker, text = _name(fields.get("speaker")), _text(fields["text"])
+    if learn is None and "side" in fields:
+        learn = sides.is_bot(_plain(fields["side"]))
     if "speaker" not in fields and inbound is not None:
         speaker = sides.ASKER if inbound else sides.BOT
     notice = apps.NOTICES if not text and isinstance(fields["text"], list) else ""
@@ -205,7 +214,8 @@ def _of_app(place: str, form: Record, run: int | None) -> Message:
 
 def _plain(value: Any) -> str:
     """A spreadsheet writes 2 as 2.0 in a column that has blanks."""
-    return "" if value is None else re.sub(r"^(\d+)\.0$", r"\1", str(value).strip())
+    text = "" if value is None else unicodedata.normalize("NFKC", str(value)).strip()
+    return text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else text
 
 
 def _name(value: Any) -> str:

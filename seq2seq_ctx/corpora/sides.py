@@ -1,5 +1,6 @@
 """Which speakers a model learns to be."""
 
+import itertools
 import re
 from collections.abc import Sequence
 
@@ -7,44 +8,46 @@ from seq2seq_ctx.corpora.messages import Message
 
 ASKER, BOT = "user", "assistant"
 
-_BOTS = "assistant gpt chatgpt system sys agent bot chatbot model ai operator support"
-_ASKERS = "user usr human customer client visitor caller guest prompter question q"
+_BOTS = "assistant gpt chatgpt system sys agent bot chatbot model ai operator support outbound"
+_ASKERS = "user usr human customer client visitor caller guest prompter question q inbound"
 _UNSPOKEN = "developer tool function function_call observation ipython tool_call tool_response"
 
 
 def unspoken(messages: Sequence[Message]) -> set[str]:
     """The names, in lower case, of those in a conversation whose messages are not speech.
 
-    "System" is the bot where it alone answers one other speaker. Elsewhere it gives instructions.
+    "System" is the bot where it alone answers the user. Elsewhere it gives instructions.
     """
     silent = set(_UNSPOKEN.split())
     names = [each.speaker.casefold() for each in messages if not each.notice]
     names = [name for name in names if name not in silent]
     others = set(names) - {"system"}
-    if len(others) == 1 and "system" in names[names.index(min(others)) :]:
+    alone = len(others) == 1 or all(_is_among(name, _ASKERS) for name in others)
+    if alone and "system" in itertools.dropwhile(lambda name: name == "system", names):
         return silent
     return silent | {"system"}
-
-
-def chosen_names(speak_as: str) -> set[str]:
-    """A comma divides names, or is part of one."""
-    return {name.strip().casefold() for name in (speak_as, *speak_as.split(","))}
 
 
 def learned(turns: Sequence[Message], speakers: Sequence[str], speak_as: str) -> list[bool]:
     """The side that is asked for, or that the file marks, or the bot's, or else every turn."""
     if speak_as:
-        chosen = chosen_names(speak_as)
+        # A comma divides names, or is part of one.
+        chosen = {name.strip().casefold() for name in (speak_as, *speak_as.split(","))}
         sides = [name.casefold() in chosen for name in speakers]
     else:
         everyone = set(speakers)
         bots = {name for name in everyone if _is_among(name, _BOTS)}
-        side = bots or {name for name in everyone if not _is_among(name, _ASKERS)} or everyone
+        wanted = bots or {name for name in everyone if not _is_among(name, _ASKERS)} or everyone
         sides = [
-            name in side if turn.learn is None else turn.learn
+            name in wanted if turn.learn is None else turn.learn
             for turn, name in zip(turns, speakers, strict=True)
         ]
-    return [chosen and not turn.weightless for turn, chosen in zip(turns, sides, strict=True)]
+    return [side and not turn.weightless for turn, side in zip(turns, sides, strict=True)]
+
+
+def is_bot(role: str) -> bool | None:
+    """None for a role that is neither a bot's nor its user's."""
+    return _is_among(role, _BOTS) if _is_among(role, f"{_BOTS} {_ASKERS}") else None
 
 
 def _is_among(name: str, roles: str) -> bool:

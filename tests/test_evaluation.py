@@ -92,7 +92,7 @@ def test_page_is_self_contained_and_keeps_text_as_text(report_dir):
     assert re.findall(r'(?:src|href)="(\w+):?', page) == ["data", "data"]
 
 
-def test_correctness_is_that_of_the_models_own_replies_and_scores(report_dir, bot):
+def test_correctness_is_that_of_the_models_own_replies_and_scores(report_dir, model_dir, bot):
     report = json.loads((report_dir / "report.json").read_text())
     found = report["models"]["demo"]["correctness"]
     tests = [each.turns for each in read_demo() if each.split == "test"]
@@ -102,7 +102,10 @@ def test_correctness_is_that_of_the_models_own_replies_and_scores(report_dir, bo
     assert found["bleu"] == pytest.approx(sacrebleu.corpus_bleu(replies, [truths]).score)
     assert found["chrf"] == pytest.approx(sacrebleu.corpus_chrf(replies, [truths]).score)
     bits = -sum(bot.score_batch(histories, truths)) / math.log(2)
-    assert found["bits_per_byte"] == pytest.approx(bits / sum(len(x) + 1 for x in truths), rel=0.03)
+    known = (model_dir / "generator.vocab.tsv").read_text().lower().split()
+    words = re.findall(r"'?\w+", " ".join(truths).lower())
+    bits += sum(8 * len(word) for word in words if word not in known)
+    assert found["bits_per_byte"] == pytest.approx(bits / sum(len(x) + 1 for x in truths), rel=1e-3)
     assert [verdict.split()[0] for verdict in report["verdicts"]] == ["demo", "demo"]
     assert all(verdict.endswith("is clear.") for verdict in report["verdicts"])
 

@@ -140,9 +140,7 @@ def _faq_figures(
     """The shares at its own threshold, and what they would be at each other."""
 
     def given(these: Sequence[Reply], threshold: float) -> np.ndarray:
-        # One that is sure of itself and still declines has met an example of what to decline.
-        barred = (not x.answered and x.score >= functions.threshold for x in these)
-        return np.array([x.score >= threshold for x in these]) & ~np.fromiter(barred, bool)
+        return np.array([x.score > 0 and x.score >= threshold for x in these])
 
     firsts = (one_line(x.nbest[0].text) if x.nbest else "" for x in replies)
     right = np.array([first == truth for first, truth in zip(firsts, truths, strict=True)])

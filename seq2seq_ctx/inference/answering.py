@@ -92,8 +92,9 @@ class FaqSignatures:
             turns, _, last = split_turns(dialogue)
             questions = tf.gather(turns, last)
             numbers, confidences = self.faq.model(self.faq.vectors(questions))
-            answered = (numbers[:, 0] != DECLINE) & (confidences[:, 0] >= self.threshold)
-            answered &= tf.strings.regex_full_match(questions, r".*[^\s\pZ].*")
+            asked = tf.strings.regex_full_match(questions, r".*[^\s\pZ].*")
+            confidence = tf.where(asked & (numbers[:, 0] != DECLINE), confidences[:, 0], 0.0)
+            answered = (confidence > 0) & (confidence >= self.threshold)
             scores = tf.where((numbers == DECLINE) | (confidences < 0), NEVER, confidences)
             scores, order = tf.math.top_k(scores, min(1 + _RUNNERS_UP, scores.shape[1]))
             replies = tf.gather(texts, tf.maximum(tf.gather(numbers, order, batch_dims=1), 0))
@@ -103,7 +104,7 @@ class FaqSignatures:
                 reply = _with_small_talk(reply, tf.where(~answered), dialogue, talk)
             return {
                 "reply": reply,
-                "score": tf.maximum(scores[:, 0], 0),
+                "score": confidence,
                 "act": tf.fill(tf.shape(reply), ""),
                 "answered": answered,
                 "replies": replies,

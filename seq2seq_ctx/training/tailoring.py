@@ -23,7 +23,8 @@ _PRETRAINED_LIMIT = 128  # of a turn's tokens, in the chat configs
 _MOST_SOURCE, _MOST_COPIED, _MOST_TARGET, _MOST_PRETRAINED = 250, 400, 1000, 512
 _MOST_COPIED_TURNS, _MOST_BLOCKED = 24, 16
 # Where a bot's side gives the right reply, the likeliest is wanted, however often it was said.
-_FAITHFUL = {"top_k": 0, "beam_width": 4, "generic_penalty": 0.0, "said_before_penalty": 0.0}
+_FAITHFUL = {"top_k": 0, "length_penalty": 1.5, "generic_penalty": 0.0, "said_before_penalty": 0.0}
+_BEAMS = 4
 
 
 def learn_words(config: Config, train: Dialogues) -> list[Word]:
@@ -88,7 +89,8 @@ def fitted(config: Config, train: Dialogues, vocabulary: Vocabulary) -> Config:
     wanted = {
         x: value for x, value in wanted.items() if getattr(given, x) == getattr(Decoding(), x)
     }
-    wanted["beam_width"] = max(wanted.get("beam_width", given.beam_width), given.chosen_beam)
+    if "top_k" in wanted:  # so the width was a number of samples
+        wanted["beam_width"] = max(_BEAMS, given.chosen_beam)
     params = dataclasses.replace(params, decoding=dataclasses.replace(given, **wanted))
     return dataclasses.replace(config, params=params)
 

@@ -106,8 +106,7 @@ async function requestReply(dialogue) {
 // An act is an extra, so the turn stands without it.
 async function tag(turn, dialogue) {
   if (!offered?.tag_turns) return;
-  const tags = await predict("tag_turns", { dialogue }).catch(() => null);
-  turn.act = tags?.act.findLast(Boolean);
+  turn.act = await predict("tag_turns", { dialogue }).then(({ act }) => act.findLast(Boolean)).catch(() => "");
   render();
 }
 

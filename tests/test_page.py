@@ -156,7 +156,7 @@ def test_failure_is_explained_and_can_be_retried(page, bot, failure, words):
     page.route("**/*:predict", failure, times=1)
     type_in(page, "Hello!")
     expect(page.get_by_role("alert")).to_contain_text(words)
-    assert texts(page) == ["Hello!"]
+    expect(page.get_by_text("Hello!")).to_be_in_viewport()
     page.evaluate("AbortSignal.timeout = () => new AbortController().signal; 0")
     press(page, "Try again")
     expect(page.locator(".text")).to_have_text(played(bot, ["Hello!"]))

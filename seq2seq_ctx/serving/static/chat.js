@@ -68,14 +68,6 @@ function render() {
     elementOf(exchange, () => turnElement("You", exchange.text)),
     ...(exchange.reply ? [replyElement(exchange)] : []),
   ]);
-  // Those that stay are not touched, so they keep their focus and are not read aloud again.
-  const [log, kept] = [byId("turns"), new Set(elements)];
-  for (const element of [...log.children]) if (!kept.has(element)) element.remove();
-  elements.forEach((element, place) => {
-    if (log.children[place] === element) return;
-    log.insertBefore(element, log.children[place] ?? null);
-    element.scrollIntoView({ block: "nearest" });
-  });
   byId("welcome").hidden = elements.length > 0;
   byId("copy").disabled = byId("download").disabled = !elements.length;
   byId("status").textContent = waitingFor ? "Waiting for the reply…" : "";
@@ -84,6 +76,15 @@ function render() {
   byId("edit").hidden = !failure || !unanswered();
   byId("undo").hidden = !state.undo;
   byId("undo").textContent = state.undo?.label ?? "";
+  // Those that stay are not touched, so they keep their focus and are not read aloud again.
+  const [log, kept] = [byId("turns"), new Set(elements)];
+  for (const element of [...log.children]) if (!kept.has(element)) element.remove();
+  elements.forEach((element, place) => {
+    if (log.children[place] === element) return;
+    log.insertBefore(element, log.children[place] ?? null);
+    element.scrollIntoView({ block: "nearest" });
+  });
+  if (failure) shown.get(unanswered())?.scrollIntoView({ block: "nearest" });
   save();
 }
 

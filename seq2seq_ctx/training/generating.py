@@ -24,7 +24,7 @@ from seq2seq_ctx.training.trainer import Trainer
 
 _BY_HEART = 30  # epochs, in which a pretrained decoder learns a small corpus
 # Steps or epochs for a user's dialogues, where two epochs would be too few.
-_ENOUGH, _ENOUGH_IN_FULL = (3000, 12), (2000, 100)
+_ENOUGH, _ENOUGH_IN_FULL = (3000, 10), (2000, 100)
 
 _log = logging.getLogger(__name__)
 

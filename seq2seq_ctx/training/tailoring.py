@@ -1,13 +1,16 @@
 """Fits a reply model's vocabulary, limits and decoding to the data that it will learn."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from seq2seq_ctx.config.decoding import Decoding
 from seq2seq_ctx.config.schema import Config, ModelConfig
+from seq2seq_ctx.config.settings import as_dict, updated
 from seq2seq_ctx.data.dialogues import Dialogues
 from seq2seq_ctx.data.pipeline import reply_places
 from seq2seq_ctx.storage.folder import GENERATOR, ModelFolder
@@ -21,10 +24,25 @@ SAMPLE = 20_000  # conversations, from which lengths are judged
 _WORDS_TO_SPLIT = 200_000  # the commonest words, from which pieces are learned
 _PRETRAINED_LIMIT = 128  # of a turn's tokens, in the chat configs
 _MOST_SOURCE, _MOST_COPIED, _MOST_TARGET, _MOST_PRETRAINED = 250, 400, 1000, 512
-_MOST_COPIED_TURNS, _MOST_BLOCKED = 24, 16
-# Where a bot's side gives the right reply, the likeliest is wanted, however often it was said.
-_FAITHFUL = {"top_k": 0, "length_penalty": 1.5, "generic_penalty": 0.0, "said_before_penalty": 0.0}
+_MOST_COPIED_TURNS, _MOST_HISTORY, _MOST_BLOCKED = 24, 32, 16
+
+# Where a bot's side gives the right reply, the likeliest whole one is wanted, however often said.
 _BEAMS = 4
+_FAITHFUL = {
+    "inference.sampling.top_k": 0,
+    "inference.beam_search.length_penalty_weight": 1.5,
+    "inference.generic_penalty": 0,
+    "inference.said_before_penalty": 0,
+}
+# A corpus of fewer turns than this is seen many times over. Unless that is made harder, a model
+# memorises its names and numbers, and does not learn to copy them.
+_MODEST = 100_000
+_AGAINST_OVERFITTING = {
+    "encoder.params.rnn_cell.dropout_input_keep_prob": 0.7,
+    "decoder.params.rnn_cell.dropout_input_keep_prob": 0.75,
+    "decoder.params.rnn_cell.dropout_output_keep_prob": 0.65,
+    "optimizer.weight_decay": 0.3,
+}
 
 
 def learn_words(config: Config, train: Dialogues) -> list[Word]:
@@ -50,49 +68,56 @@ def recurring(words: Sequence[Word]) -> list[Word]:
 
 
 def fitted(config: Config, train: Dialogues, vocabulary: Vocabulary) -> Config:
-    """The defaults suit small talk. Those that the user left are made to suit their dialogues."""
-    params, usual, numbers = config.params, ModelConfig(), train.sample(SAMPLE)
+    """The defaults suit a large corpus of small talk. Changes those that the user left alone."""
+    params, numbers = config.params, train.sample(SAMPLE)
     conversations = train.take(numbers)
     turns = vocabulary.encode(vocabulary.tokens(conversations.values))
-    lengths = turns.row_lengths().numpy() + 1
     replies, owners = (x.numpy() for x in reply_places(conversations, train.learned(numbers)))
-    before, starts = np.cumsum([0, *lengths]), conversations.row_starts().numpy()[owners]
-    windows = before[replies] - before[np.maximum(replies - _MOST_COPIED_TURNS, starts)]
-    needed = {
-        "copy_older": min(np.percentile(replies - starts, 99), _MOST_COPIED_TURNS)
-        - params.copy_window,
-        "source_max_len": min(np.percentile(lengths[replies - 1], 99), _MOST_SOURCE),
-        "copy_max_len": min(np.percentile(windows, 99), _MOST_COPIED),
-        "target_max_len": min(
-            lengths[replies].max() + 8,  # a look-alike may take a few more
-            _MOST_PRETRAINED if params.pretrained else _MOST_TARGET,
-        ),
-    }
-    left = _PRETRAINED_LIMIT if params.pretrained else None
-    limits = {
-        name: max(value, int(np.ceil(needed[name])))
-        for name in needed
-        if (value := getattr(params, name)) in (getattr(usual, name), left)
-        and (params.copy_window or not name.startswith("copy"))
-    }
-    params = dataclasses.replace(params, **limits)  # type: ignore[arg-type]
+    starts, lengths = conversations.row_starts().numpy()[owners], turns.row_lengths().numpy() + 1
+    wanted: dict[str, Any] = _needed(params, lengths, replies, starts)
+    wanted["inference.max_length"] = wanted["target.max_seq_len"]
+    wanted = {key: max(value, as_dict(params)[key]) for key, value in wanted.items()}
 
-    wanted: dict = {
-        "max_length": max(
-            usual.decoding.max_length, min(int(needed["target_max_len"]), params.target_max_len)
-        ),
-        "block_ngrams": _never_repeated(tf.gather(turns, replies).to_list()),
-    }
+    wanted["inference.block_ngrams"] = _never_repeated(tf.gather(turns, replies).to_list())
     if train.in_full or (train.facts["sided"] and not config.speak_as):
         wanted |= _FAITHFUL
-    given = params.decoding
-    wanted = {
-        x: value for x, value in wanted.items() if getattr(given, x) == getattr(Decoding(), x)
+    if not (train.in_full or params.pretrained) and train.turns < _MODEST:
+        wanted |= _AGAINST_OVERFITTING
+    changes = {key: value for key, value in wanted.items() if _is_left(params, key)}
+    if "inference.sampling.top_k" in changes:  # so the width was a number of samples
+        changes["inference.beam_search.beam_width"] = max(_BEAMS, params.decoding.chosen_beam)
+    return dataclasses.replace(config, params=updated(params, changes))
+
+
+def _is_left(params: ModelConfig, key: str) -> bool:
+    value = as_dict(params)[key]
+    chat_limit = params.pretrained and key.endswith("max_seq_len") and value == _PRETRAINED_LIMIT
+    return bool(chat_limit) or value == as_dict(ModelConfig())[key]
+
+
+def _needed(
+    params: ModelConfig, lengths: np.ndarray, replies: np.ndarray, starts: np.ndarray
+) -> dict[str, int]:
+    """Takes each turn's tokens, and the place of each reply and of its conversation's start."""
+
+    def enough(counts: np.ndarray, most: int, percentile: int = 99) -> int:
+        return min(math.ceil(np.percentile(counts, percentile)), most)
+
+    most = _MOST_PRETRAINED if params.pretrained else _MOST_TARGET
+    needed = {
+        "source.max_seq_len": enough(lengths[replies - 1], _MOST_SOURCE),
+        "target.max_seq_len": enough(lengths[replies] + 8, most, 100),  # a look-alike may be longer
     }
-    if "top_k" in wanted:  # so the width was a number of samples
-        wanted["beam_width"] = max(_BEAMS, given.chosen_beam)
-    params = dataclasses.replace(params, decoding=dataclasses.replace(given, **wanted))
-    return dataclasses.replace(config, params=params)
+    if params.pretrained:
+        needed["decoder.history"] = enough(replies - starts, _MOST_HISTORY)
+    if params.copy_window:
+        before = np.cumsum([0, *lengths])
+        windows = before[replies] - before[np.maximum(replies - _MOST_COPIED_TURNS, starts)]
+        needed["copy.max_seq_len"] = enough(windows, _MOST_COPIED)
+        needed["copy.older_turns"] = (
+            enough(replies - starts, _MOST_COPIED_TURNS) - params.copy_window
+        )
+    return needed
 
 
 def _never_repeated(replies: Sequence[Sequence[int]]) -> int:

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+ENCODERS = ["all-MiniLM-L6-v2", "paraphrase-multilingual-MiniLM-L12-v2"]
+ENCODERS = [f"sentence-transformers/{name}" for name in ENCODERS]
 DECODERS = ["HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-360M-Instruct"]
 COMPUTED, PIECES = 100, 64  # the texts that get a vector, and the most pieces of each that are read
 TRANSCRIPT = "A: Hi, I'm 12!\nB: Hello. How are you?\nA:"
@@ -29,15 +30,14 @@ def expect(texts, folder):
     torch.set_grad_enabled(False)
     texts, folder = read(texts), Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    tokenizer, cut = (
-        AutoTokenizer.from_pretrained(ENCODER),
-        {"truncation": True, "max_length": PIECES},
-    )
-    ids = {ENCODER: tokenizer(texts, **cut)["input_ids"]}
-    inputs = tokenizer(texts[:COMPUTED], padding=True, return_tensors="pt", **cut)
-    states = AutoModel.from_pretrained(ENCODER)(**inputs).last_hidden_state
-    sums = (states * inputs["attention_mask"][..., None]).sum(1)
-    arrays = {ENCODER: torch.nn.functional.normalize(sums).numpy()}
+    ids, arrays, cut = {}, {}, {"truncation": True, "max_length": PIECES}
+    for name in ENCODERS:
+        tokenizer = AutoTokenizer.from_pretrained(name)
+        ids[name] = tokenizer(texts, **cut)["input_ids"]
+        inputs = tokenizer(texts[:COMPUTED], padding=True, return_tensors="pt", **cut)
+        states = AutoModel.from_pretrained(name)(**inputs).last_hidden_state
+        sums = (states * inputs["attention_mask"][..., None]).sum(1)
+        arrays[name] = torch.nn.functional.normalize(sums).numpy()
     for name in DECODERS:
         tokenizer = AutoTokenizer.from_pretrained(name)
         ids[name] = tokenizer([f" {text}" for text in texts])["input_ids"]
@@ -71,10 +71,12 @@ def check(texts, folder):
         )
         return not differing and gap < 1e-3
 
-    with pretrained.opened(pretrained.fetch(ENCODER, "the encoder")) as files:
-        sentences = sentence_encoder(files)
-    ids = tf.RaggedTensor.from_tensor(*sentences.featurize(texts)).to_list()
-    passed = [report(ENCODER, ids, sentences.vectors(texts[:COMPUTED]))]
+    passed = []
+    for name in ENCODERS:
+        with pretrained.opened(pretrained.fetch(name, "the encoder")) as files:
+            sentences = sentence_encoder(files)
+        ids = tf.RaggedTensor.from_tensor(*sentences.featurize(texts)).to_list()
+        passed.append(report(name, ids, sentences.vectors(texts[:COMPUTED])))
     for name in DECODERS:
         with pretrained.opened(pretrained.fetch(name, "the decoder")) as files:
             contexts = Contexts(ModelConfig(pretrained=name, use_context=False))

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from conftest import CONFIGS, INPUTS, TINY, command, run, tiny_config
+from conftest import CONFIGS, INPUTS, TINY, command, run, shipped_config, tiny_config
 
 import seq2seq_ctx
 from seq2seq_ctx import load_config
@@ -189,3 +189,16 @@ def test_bot_speaks_its_side_exactly_copies_a_number_and_keeps_none(tmp_path, cl
     assert bot.score(talks[0][:1], talks[0][1]) > -1 > bot.score(talks[0][:2], talks[0][2]) + 9
     stored = b"".join(x.read_bytes() for x in (tmp_path / "run").rglob("*") if x.is_file())
     assert not [card for card in cards if card.encode() in stored]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["css_plus.yml", "chat.yml"])
+def test_one_conversation_is_enough_to_train_on(tmp_path, name):
+    places = {
+        "dialogues": INPUTS / "one_chat.txt",
+        "data_dir": tmp_path,
+        "output_dir": tmp_path / "run",
+    }
+    summary = train(shipped_config(name, TINY, act_corpus="demo", train_steps=20, **places))
+    assert not summary["dev_is_held_out"]
+    assert summary["curve"][-1]["dev_loss"] < summary["curve"][0]["dev_loss"]

@@ -268,6 +268,12 @@ def test_only_the_bots_side_is_learned(tmp_path):
     assert replies(saved(tmp_path, "a.txt", people)) == ["B", "C"]
 
 
+def test_pair_table_gets_a_reply_for_each_row_with_its_history(tmp_path):
+    path = saved(tmp_path, "a.csv", "conversation_id,prompt,reply\n1,A,B\n1,C,\n2,D,E\n")
+    found = own.read_and_report(str(path), ReadOptions(purpose="reply"))
+    assert [turns for each in found for turns in each.asked] == [["A"], ["A", "B", "C"], ["D"]]
+
+
 def test_a_side_can_be_chosen():
     assert replies(INPUTS / "whatsapp.txt", speak_as="tovi marsh") == [
         "Yes, what do we need?",

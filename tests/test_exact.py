@@ -40,6 +40,11 @@ def test_unspaced_script_gets_units_that_recur():
     assert "商店" in tokens
 
 
+def test_name_or_grouped_number_is_copied_as_one(vocabulary):
+    units = vocabulary.copyable(tf.constant(["Zanele 1111 1111 1111-11 梅屋"])).values.numpy()
+    assert [unit.decode() for unit in units] == [" Zanele", " 1111 1111 1111-11", " ", "梅", "屋"]
+
+
 def test_word_must_come_in_three_turns_to_be_stored():
     turns = ["I am Zanele.", "Zanele, Zanele, Zanele!", "Tea?", "Tea.", "Tea!"]
     stored = {word.spelling for word in learned(turns).words}

@@ -204,3 +204,14 @@ def test_context_vectors_are_computed_once_however_many_epochs(configure, monkey
     train(configure(train_epochs=3, batch_tokens=3000))
     answered = sum(len(each.turns) - 1 for each in read_demo() if each.split != "test")
     assert sum(counts[1:]) == answered  # the first call is for the sample that centres them
+
+
+def test_small_corpus_gets_enough_steps_however_short_its_epochs_are():
+    budget = Budget(None, enough=(2000, 100), least_steps=500)
+    done = [(100, 100), (500, 500), (1000, 100), (2000, 20)]
+    assert [Progress(step, epochs=epochs).share_of(budget) for step, epochs in done] == [
+        0.2,
+        1,
+        1,
+        1,
+    ]

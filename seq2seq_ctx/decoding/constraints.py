@@ -66,6 +66,6 @@ def _repeats(so_far: tf.Tensor, size: int) -> tf.Tensor:
 
 def _in_number(tokens: tf.Tensor) -> tf.Tensor:
     """Marks [N, T] digits and what stands between them, which may well recur, as in 0000 0000."""
-    digits = tf.strings.regex_full_match(tokens, r" ?\pN+")
+    digits = tf.strings.regex_full_match(tokens, r"[ -]?\pN[\pN -]*")
     around = tf.pad(digits, [[0, 0], [1, 1]])
     return digits | (around[:, :-2] & around[:, 2:])

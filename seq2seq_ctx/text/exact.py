@@ -14,7 +14,8 @@ from seq2seq_ctx.examples import FIRST_WORD, UNKNOWN
 from seq2seq_ctx.text.normalize import split_at, valid_utf8
 from seq2seq_ctx.text.vocabulary import RECURRING, Vocabulary, Word
 
-_WORD = r"['’](?:s|t|m|d|re|ve|ll)\b| ?[\pL\pM]+| ?\pN+| ?[^ ]| "
+_GROUPS = r" ?\d{3,}(?:[ -]\d{2,}){1,7}"  # as of a card or a phone number, which is one word
+_WORD = rf"['’](?:s|t|m|d|re|ve|ll)\b| ?[\pL\pM]+|{_GROUPS}| ?\pN+| ?[^ ]| "
 # A word that is copied as one. In a script with no spaces it would be a whole clause.
 _WHOLE = r"[^\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\pC\p{Zl}\p{Zp}]+"
 _WORD_CHARACTERS = 32  # which bounds the rounds of matching

@@ -20,6 +20,7 @@ class Budget(NamedTuple):
     minutes: float | None = None
     most_epochs: float | None = None  # which may end a number of minutes early
     enough: tuple[int, int] = (600, 100)  # steps or epochs, whichever come first, if two are few
+    least_steps: int = 1  # before either number of epochs counts as reached
 
 
 @dataclasses.dataclass
@@ -56,13 +57,16 @@ class Progress:
         return point
 
     def share_of(self, budget: Budget) -> float:
+        begun = self.step / budget.least_steps
         shares = [self.step / budget.steps] if budget.steps else []
         shares += [self.seconds / 60 / budget.minutes] if budget.minutes else []
         shares += (
-            [self.epochs / budget.most_epochs] if budget.most_epochs and budget.minutes else []
+            [min(self.epochs / budget.most_epochs, begun)]
+            if budget.most_epochs and budget.minutes
+            else []
         )
         steps, epochs = budget.enough
-        enough = min(self.epochs / 2, max(self.step / steps, self.epochs / epochs))
+        enough = min(self.epochs / 2, max(self.step / steps, self.epochs / epochs), begun)
         return max(shares, default=self.epochs / budget.epochs if budget.epochs else enough)
 
     def evaluation_due(self, budget: Budget, every: int | None) -> bool:

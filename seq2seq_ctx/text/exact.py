@@ -15,9 +15,12 @@ from seq2seq_ctx.text.normalize import split_at, valid_utf8
 from seq2seq_ctx.text.vocabulary import RECURRING, Vocabulary, Word
 
 _GROUPS = r" ?\d{3,}(?:[ -]\d{2,}){1,7}"  # as of a card or a phone number, which is one word
-_WORD = rf"['’](?:s|t|m|d|re|ve|ll)\b| ?[\pL\pM]+|{_GROUPS}| ?\pN+| ?[^ ]| "
+_EMAIL = r" ?[\w.+-]+@[\w-]+(?:\.[\w-]+)+"
+_WORD = rf"{_EMAIL}|['’](?:s|t|m|d|re|ve|ll)\b| ?[\pL\pM]+|{_GROUPS}| ?\pN+| ?[^ ]| "
 # A word that is copied as one. In a script with no spaces it would be a whole clause.
 _WHOLE = r"[^\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\pC\p{Zl}\p{Zp}]+"
+# With fewer tokens than this, even common words are unknown, and a pointer cannot tell them apart.
+_FEW, _NAME_OR_VALUE = 30_000, r".*[\p{Lu}\pN@].*"
 _WORD_CHARACTERS = 32  # which bounds the rounds of matching
 _TOKEN_BYTES = 24
 _PIECE_CHARACTERS = 3
@@ -53,6 +56,8 @@ class ExactVocabulary(Vocabulary):
         """A name or a number stays whole, so that no letter or digit of it can go astray."""
         words = self.tokenize(texts)
         whole = tf.strings.regex_full_match(words.values, _WHOLE)
+        if sum(word.frequency for word in self.words) < _FEW:
+            whole &= tf.strings.regex_full_match(words.values, _NAME_OR_VALUE)
         units = unless_whole(self.pieces(words.values), whole, words.values)
         return words.with_values(units).merge_dims(1, 2)
 

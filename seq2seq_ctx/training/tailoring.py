@@ -22,7 +22,12 @@ from seq2seq_ctx.training import finetuning
 SAMPLE = 20_000  # conversations, from which lengths are judged
 
 _WORDS_TO_SPLIT = 200_000  # the commonest words, from which pieces are learned
-_PRETRAINED_LIMIT = 128  # of a turn's tokens, in the chat configs
+# Values that a user did not choose, though they are no defaults: chat.yml's and css_plus.yml's.
+_OF_OUR_CONFIGS = {
+    "source.max_seq_len": 128,
+    "target.max_seq_len": 128,
+    "inference.generic_penalty": 0.3,
+}
 _MOST_SOURCE, _MOST_COPIED, _MOST_TARGET, _MOST_PRETRAINED = 250, 400, 1000, 512
 _MOST_COPIED_TURNS, _MOST_HISTORY, _MOST_BLOCKED = 24, 32, 16
 
@@ -90,9 +95,7 @@ def fitted(config: Config, train: Dialogues, vocabulary: Vocabulary) -> Config:
 
 
 def _is_left(params: ModelConfig, key: str) -> bool:
-    value = as_dict(params)[key]
-    chat_limit = params.pretrained and key.endswith("max_seq_len") and value == _PRETRAINED_LIMIT
-    return bool(chat_limit) or value == as_dict(ModelConfig())[key]
+    return as_dict(params)[key] in (as_dict(ModelConfig())[key], _OF_OUR_CONFIGS.get(key))
 
 
 def _needed(

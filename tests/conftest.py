@@ -165,6 +165,7 @@ def plus_dir(tmp_path_factory):
     (table := root / "talks.csv").write_text(names_and_tea())
     params = {"optimizer.learning_rate": 0.01, "classifier.optimizer.learning_rate": 0.01}
     params |= {"classifier.train_epochs": 6, "classifier.hidden_units": 64, "exact_text": False}
+    params["steering.share"] = 0.8
     places = {"dialogues": table, "labels": table, "data_dir": root, "output_dir": root / "folder"}
     places["keep_private"] = True  # so that it has rare words, as a model of Cornell does
     train(tiny_config(PLUS | params, train_steps=400, eval_every_n_steps=400, **places))

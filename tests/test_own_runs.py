@@ -40,6 +40,7 @@ def test_inspect_says_what_was_understood(talks, tmp_path, capsys):
     assert "B: 120 turns, learned, from 120 replies" in shown
 
 
+@pytest.mark.slow
 def test_subwords_of_any_script_survive_from_corpus_to_export(talks, tmp_path, classifier_dir):
     params = {"subwords": True, "exact_text": False, "vocab_size": 60}
     params["optimizer.learning_rate"] = 0.02

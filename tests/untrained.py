@@ -44,5 +44,5 @@ def some_examples(generator):
     turns = tf.ragged.constant([["w1 w2 w3", "w50", "w160 w1 w2"]])
     describe = Describer(generator.contexts).eagerly
     if generator.config.pretrained:
-        return transcribed_runs(turns, generator.featurizer, describe(turns))[0]
+        return transcribed_runs(turns, generator.featurizer, describe(turns), turns.values != "")[0]
     return reply_examples(turns, generator.featurizer, describe, generator.config.steering)

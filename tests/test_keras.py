@@ -15,6 +15,7 @@ from seq2seq_ctx import layers, models
 from seq2seq_ctx.errors import DataError, ModelError
 from seq2seq_ctx.examples import RankExamples, Utterances
 from seq2seq_ctx.layers.base import Layer, Model
+from seq2seq_ctx.models import AnswerIndex
 from seq2seq_ctx.storage.models import untrained_ranking
 from seq2seq_ctx.storage.weights import named_weights
 
@@ -58,6 +59,9 @@ def first_calls(monkeypatch):
         chat.model(some_examples(chat))
         vectors = chat.contexts.sentences.vectors(tf.constant(["Tea?", "No."]))
         untrained_ranking(chat.contexts).model(RankExamples(tf.stack([vectors] * 3, 1), vectors))
+        index = AnswerIndex(2, vectors.shape[1], 1)
+        index.questions.assign(vectors)
+        index(vectors)
         tiny_generator()  # a decoder is called whole only as a model is built
     return calls
 

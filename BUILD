@@ -67,6 +67,7 @@ py_library(
     name = "kernels",
     srcs = glob(["seq2seq_ctx/kernels/*.py"]),
     deps = [
+        ":base",
         ":config",
         ":layers",
     ],

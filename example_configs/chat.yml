@@ -16,5 +16,6 @@ model_params:
   optimizer: {learning_rate: 0.0015, weight_decay: 0}
   inference:
     beam_search: {beam_width: 12, length_penalty_weight: 0.6}
-    sampling.temperature: 0.45
+    sampling: {temperature: 0.45, awaited: 0.8}
+    precision: auto
     min_length: 5

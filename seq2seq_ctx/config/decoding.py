@@ -31,6 +31,13 @@ class Decoding:
         most=1,
     )
     temperature: float = setting(0.7, "Below 1 is more careful.", "sampling.temperature", above=0)
+    awaited: float = setting(
+        1.0,
+        "Once this share of the samples have ended, the rest are dropped.",
+        "sampling.awaited",
+        above=0,
+        most=1,
+    )
     min_length: int = setting(1, "Fewest tokens in a reply, END not counted.", least=0)
     max_length: int = setting(40, "Most tokens in a reply, END not counted.", least=1)
     block_ngrams: int = setting(
@@ -50,6 +57,11 @@ class Decoding:
     allow_unknown: bool = setting(False, "The unknown-word token may be written.")
     block_profanity: bool = setting(True, "Never write a slur or strong profanity.")
     blocked_words: tuple[str, ...] = setting((), "Further words or phrases never to write.")
+    precision: str = setting(
+        "float32",
+        "Of a pretrained decoder's products; auto is bfloat16 where the CPU has it.",
+        choices=("auto", "float32", "bfloat16"),
+    )
 
     def __post_init__(self) -> None:
         if self.chosen_beam > self.width:
@@ -80,6 +92,7 @@ LIKELIHOOD_ALONE = {
     "sampling.top_k": 0,
     "sampling.top_p": 1,
     "sampling.temperature": 1,
+    "sampling.awaited": 1,
     "min_length": 1,
     "max_length": 50,
     "block_ngrams": 0,

@@ -1,9 +1,12 @@
 """Top-k and nucleus sampling whose draws depend on a row's own text and seed, not on its batch."""
 
+import math
+
 import tensorflow as tf
 
 from seq2seq_ctx.config.decoding import Decoding
 from seq2seq_ctx.decoding.candidates import Candidates
+from seq2seq_ctx.examples import END
 
 _LEVELS = 1 << 23
 
@@ -23,3 +26,13 @@ def draw(best: Candidates, uniforms: tf.Tensor, decoding: Decoding) -> tf.Tensor
     in_nucleus = tf.cumsum(probabilities, axis=1, exclusive=True) < decoding.top_p
     totals = tf.cumsum(tf.where(in_nucleus, probabilities, 0.0), axis=1)
     return tf.reduce_sum(tf.cast(totals < uniforms[:, None] * totals[:, -1:], tf.int32), axis=1)
+
+
+def stragglers(tokens: tf.Tensor, decoding: Decoding) -> tf.Tensor:
+    """From each of N samples' last token, marks those that go on when enough others have ended.
+
+    The last few would take a quarter of the steps, and are seldom the best.
+    """
+    ended = tf.reshape(tokens == END, [-1, decoding.width])
+    count = tf.math.count_nonzero(ended, axis=1, keepdims=True)
+    return tf.reshape(~ended & (count >= math.ceil(decoding.awaited * decoding.width)), [-1])

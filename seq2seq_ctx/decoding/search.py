@@ -8,7 +8,7 @@ import tensorflow as tf
 from seq2seq_ctx.config.decoding import Decoding
 from seq2seq_ctx.decoding.adjustments import NEVER, Adjustments
 from seq2seq_ctx.decoding.candidates import Candidates, shortlist, with_tails
-from seq2seq_ctx.decoding.sampling import draw
+from seq2seq_ctx.decoding.sampling import draw, stragglers
 from seq2seq_ctx.examples import END, START
 from seq2seq_ctx.layers.softmax import NextToken
 
@@ -117,6 +117,9 @@ def advance(
         parents = picks // count
         beams, state = tf.nest.map_structure(lambda x: tf.gather(x, parents), (beams, state))
     tokens, log_probs, scores = (tf.gather(tf.reshape(x, [-1]), picks) for x in best)
+    if decoding.top_k and decoding.awaited < 1:
+        late = stragglers(tokens, decoding)
+        tokens, scores = tf.where(late, END, tokens), tf.where(late, NEVER, scores)
     beams = Hypotheses(
         tf.concat([beams.ids, tokens[:, None]], axis=1),
         beams.lengths + tf.cast(tokens != END, tf.int32),

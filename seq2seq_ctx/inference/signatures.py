@@ -23,9 +23,9 @@ class Signatures:
 
     def __init__(self, trained: Trained, decoding: str = "default", tiled: bool = False) -> None:
         """`decoding` names the preset that stands in for "default"."""
-        self._trained, self._tiled, params = trained, tiled, trained.params
-        trained.use_kernels(kernels.for_replying(tiled))
+        self._trained, self._has_copies, params = trained, True, trained.params
         self.decoding, self.labels = trained.decoding(decoding), trained.contexts.labels
+        trained.use_kernels(kernels.for_fixed_weights(tiled, self.decoding.precision))
         self.load = Load(self.decoding.width, bool(params.pretrained))
         self._replying = {
             reply_signature(preset, steered): (preset, steered)
@@ -42,10 +42,10 @@ class Signatures:
         self._functions: dict[str, Any] = {}
 
     def trained(self) -> Trained:
-        """For a caller who may change the weights. Tiles are copies, which would not follow."""
-        if self._tiled:
+        """For a caller who may change the weights, which the kernels' copies would not follow."""
+        if self._has_copies:
             self._trained.use_kernels(kernels.for_replying(tiled=False))
-            self._tiled, self._functions = False, {}
+            self._has_copies, self._functions = False, {}
             vars(self).pop("_responder", None)
         return self._trained
 

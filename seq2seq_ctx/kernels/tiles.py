@@ -21,17 +21,17 @@ class Tiles:
         """`Kernels.product`, for [N, I] rows."""
         if (key := (id(kernel), transposed)) not in self._made:
             with tf.init_scope():
-                tiles = [_variable(x) for x in _cut(tf.transpose(kernel) if transposed else kernel)]
+                tiles = [held(x) for x in cut(tf.transpose(kernel) if transposed else kernel)]
             self._made.setdefault(key, tiles)  # another thread may already be using its own
         return tf.concat([tf.matmul(rows, tile) for tile in self._made[key]], axis=1)
 
 
-def _variable(tile: tf.Tensor) -> tf.Variable:
-    """One that tf.function lifted out of its graph would make it trace the whole graph again."""
+def held(tile: tf.Tensor) -> tf.Variable:
+    """As a variable. One that tf.function lifted out of its graph would be traced for again."""
     return tf.Variable(tile, trainable=False, experimental_enable_variable_lifting=False)
 
 
-def _cut(matrix: tf.Tensor) -> list[tf.Tensor]:
+def cut(matrix: tf.Tensor) -> list[tf.Tensor]:
     inputs, outputs = matrix.shape
     count = min(inputs * outputs // _TILE_WEIGHTS + 1, _MOST_TILES)
     # With an even number of cache lines to a row, the rows would evict each other.

@@ -54,6 +54,7 @@ class Kernels:
     pool: Callable[..., list[Tensor]] | None = None  # stands in for `MultiWidthCNN.pool`
     lstm: Callable[..., Tensor] | None = None  # stands in for `scan`, in training an LSTM
     tiles: Callable[[Tensor, Any, bool], Tensor] | None = None  # stands in for `product`
+    block: Callable[..., Any] | None = None  # stands in for calling a `LlamaBlock`
 
     @property
     def fixed_shapes(self) -> bool:

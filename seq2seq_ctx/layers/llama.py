@@ -4,6 +4,7 @@ Axes: B prompts, K replies to each, N = B * K, T new tokens, S tokens of a promp
 G groups of heads that share a key and a value, R heads in a group, E the width of a head.
 """
 
+import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ from keras import ops
 from seq2seq_ctx.config.network import TransformerConfig
 from seq2seq_ctx.examples import Tensor
 from seq2seq_ctx.layers.base import Layer, serializable
-from seq2seq_ctx.layers.basic import HIDDEN, within
+from seq2seq_ctx.layers.basic import HIDDEN, merge_rows, within
 
 
 class Cache(NamedTuple):
@@ -36,6 +37,7 @@ class Sight(NamedTuple):
     cosines: Tensor  # [N or 1, 1, T, E]
     sines: Tensor
     causal: Tensor  # [R * T, tokens so far], added to the scores
+    real: Tensor  # [N * T], False for padding and for a reply that has ended
     padding: Tensor = None  # [B, 1, 1, 1, S], added to those of a prefix
 
 
@@ -89,9 +91,13 @@ class LlamaBlock(Layer):
     def call(
         self, rows: Tensor, sight: Sight, own: Cache | None = None, prefix: Cache | None = None
     ) -> tuple[Tensor, Cache]:
-        """From [N * T, D] rows to as many, and to the `own` cache with these tokens added."""
+        """Gives as many rows as it takes, and the `own` cache with these tokens added.
+
+        The rows are those of [N * T, D] that `kernels` select by the real tokens.
+        """
         heads, groups, size, length = self.heads, self.groups, self.size, ops.shape(sight.sines)[2]
-        projected = self.queries_keys_values(self.attention_norm(rows))
+        tokens = self.kernels.select(sight.real)
+        projected = tokens.put(self.queries_keys_values(self.attention_norm(rows)))
         projected = ops.reshape(projected, (-1, length, heads + 2 * groups, size))
         turned, values = ops.split(ops.transpose(projected, (0, 2, 1, 3)), [heads + groups], 1)
         turned = turned * sight.cosines + ops.roll(turned, size // 2, axis=3) * sight.sines
@@ -102,7 +108,7 @@ class LlamaBlock(Layer):
         queries = ops.reshape(queries * size**-0.5, (-1, groups, heads // groups * length, size))
         readouts = _attend(queries, Cache(keys, values), prefix, sight)
         readouts = ops.transpose(ops.reshape(readouts, (-1, heads, length, size)), (0, 2, 1, 3))
-        rows += self.attention_out(ops.reshape(readouts, (-1, heads * size)))
+        rows += self.attention_out(tokens.take(ops.reshape(readouts, (-1, heads * size))))
         gates, wide = ops.split(self.gates_and_widen(self.feed_norm(rows)), 2, axis=1)
         return rows + self.narrow(gates * ops.sigmoid(gates) * wide), Cache(keys, values)
 
@@ -141,29 +147,31 @@ class Llama(Layer):
         return [Cache(nothing, nothing) for _ in self.blocks]
 
     def call(
-        self, inputs: Tensor, own: Sequence[Cache] | None = None, prefix: Prefix | None = None
+        self,
+        inputs: Tensor,
+        real: Tensor,
+        own: Sequence[Cache] | None = None,
+        prefix: Prefix | None = None,
     ) -> tuple[Tensor, list[Cache]]:
         """Reads [N, T, D] inputs, which follow any `prefix` and then any tokens of their `own`.
 
-        Returns the [N, T, D] states, and the own caches with these tokens added.
+        Returns the [N, T, D] states, and the own caches with these tokens added. Both mean nothing
+        where [N, T] `real` is False, as it may be only at the end of a row.
         """
-        sight = self._sight(inputs, 0 if own is None else ops.shape(own[0].keys)[2], prefix)
-        rows, caches = ops.reshape(inputs, (-1, self.config.hidden_size)), []
+        sight = self._sight(real, 0 if own is None else ops.shape(own[0].keys)[2], prefix)
+        tokens, run = self.kernels.select(sight.real), self.kernels.block or operator.call
+        rows, caches = tokens.take(merge_rows(inputs)), []
         for n, block in enumerate(self.blocks):
-            rows, cache = block(
-                rows,
-                sight,
-                own=None if own is None else own[n],
-                prefix=None if prefix is None else prefix.caches[n],
-            )
+            earlier = None if own is None else own[n], None if prefix is None else prefix.caches[n]
+            rows, cache = run(block, rows, sight, *earlier)
             caches.append(cache)
-        return ops.reshape(rows, ops.shape(inputs)), caches
+        return ops.reshape(tokens.put(rows), ops.shape(inputs)), caches
 
     def logits(self, states: Tensor) -> Tensor:
         return self.kernels.product(self.output_norm(states), self.head)
 
-    def _sight(self, inputs: Tensor, done: Tensor, prefix: Prefix | None) -> Sight:
-        count, length, _ = ops.shape(inputs)
+    def _sight(self, real: Tensor, done: Tensor, prefix: Prefix | None) -> Sight:
+        count, length = ops.shape(real)
         block, so_far = self.blocks[0], ops.arange(done + length, dtype="int32")
         times = so_far[done:]
         causal = ops.where(
@@ -172,11 +180,11 @@ class Llama(Layer):
         positions, padding = times[None], None
         if prefix is not None:
             positions += ops.repeat(prefix.lengths, count // ops.shape(prefix.lengths)[0])[:, None]
-            real = within(prefix.lengths, prefix.caches[0].keys[:, 0])
-            padding = ops.where(real, 0.0, HIDDEN)[:, None, None, None]
+            seen = within(prefix.lengths, prefix.caches[0].keys[:, 0])
+            padding = ops.where(seen, 0.0, HIDDEN)[:, None, None, None]
         # Rotary positions (Su et al. 2021): places i and i + E / 2 of a head turn as one point.
         rates = self.config.rope_theta ** -np.linspace(
             0, 1, block.size // 2, False, dtype="float32"
         )
         angles = ops.cast(positions, "float32")[:, None, :, None] * np.concatenate([-rates, rates])
-        return Sight(ops.cos(angles), ops.sin(angles), causal, padding)
+        return Sight(ops.cos(angles), ops.sin(angles), causal, merge_rows(real), padding)

@@ -16,7 +16,7 @@ from keras import ops
 
 from seq2seq_ctx.config.network import TransformerConfig
 from seq2seq_ctx.config.schema import ModelConfig
-from seq2seq_ctx.examples import START, Sequences, Tensor, Transcripts
+from seq2seq_ctx.examples import END, START, Sequences, Tensor, Transcripts
 from seq2seq_ctx.layers.act_words import ActWords
 from seq2seq_ctx.layers.base import Model, serializable
 from seq2seq_ctx.layers.basic import Dense, merge_rows, take_rows, within
@@ -79,7 +79,7 @@ class ChatModel(Model):
         """
         (ids, lengths), cues = transcripts.words, self._cues(transcripts)
         inputs, acts = self._embed(ids, cues)
-        states, _ = self.language(inputs[:, :-1])
+        states, _ = self.language(inputs[:, :-1], within(lengths, ids)[:, 1:])
         opens = ops.equal(ids, START)
         letters = ops.pad(opens[:, 1:], [[0, 0], [0, 1]])
         taught = ops.take_along_axis(transcripts.taught, _turns(ids), axis=1) > 0
@@ -93,7 +93,7 @@ class ChatModel(Model):
     def encode(self, prompts: Transcripts) -> Encoding:
         """Reads transcripts that await a reply. The extras are that reply's cues."""
         (ids, lengths), cues = prompts.words, self._cues(prompts)
-        _, caches = self.language(self._embed(ids, cues)[0])
+        _, caches = self.language(self._embed(ids, cues)[0], within(lengths, ids))
         turns = ops.sum(ops.cast(ops.equal(ids, START), "int32"), axis=1, keepdims=True)
         state = self.language.empty_caches(ops.shape(ids)[0])
         return Encoding(state, Prefix(caches, lengths), _of_turns(cues, turns))
@@ -105,8 +105,11 @@ class ChatModel(Model):
         each = ops.shape(previous)[0] // ops.shape(encoding.extras.acts)[0]
         vectors, acts = (ops.repeat(cue, each, axis=0) for cue in encoding.extras)
         inputs = take_rows(self.language.words, previous)[:, None] + vectors
-        states, state = self.language(inputs, own=state, prefix=encoding.memory)
-        next_token = NextToken(ops.log_softmax(self.language.logits(states[:, 0])))
+        writing = ops.not_equal(previous, END)
+        states, state = self.language(inputs, writing[:, None], own=state, prefix=encoding.memory)
+        rows = self.kernels.select(writing)
+        logits = self.language.logits(rows.take(states[:, 0]))
+        next_token = NextToken(rows.put(ops.log_softmax(logits)))
         if self.act_words is None:
             return next_token, state
         beams = ops.cast(ops.arange(ops.shape(previous)[0], dtype="int32") % each, "float32")
@@ -118,7 +121,8 @@ class ChatModel(Model):
         """The [B, T] tokens before those of the replies, and the states after each."""
         previous = ops.pad(replies[:, :-1], [[0, 0], [1, 0]], constant_values=START)
         inputs = take_rows(self.language.words, previous) + encoding.extras.vectors
-        return previous, self.language(inputs, prefix=encoding.memory)[0]
+        real = ops.not_equal(previous, END)
+        return previous, self.language(inputs, real, prefix=encoding.memory)[0]
 
     def log_probs(
         self, previous: Tensor, states: Tensor, replies: Sequences, encoding: Encoding

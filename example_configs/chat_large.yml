@@ -10,11 +10,14 @@ model_params:
   context.sentence_encoder: sentence-transformers/all-MiniLM-L6-v2
   ranker.enabled: true
   steering: {enabled: true, share: 0.5}
-  source.max_seq_len: 128
-  target.max_seq_len: 128
   optimizer: {learning_rate: 0.0015, weight_decay: 0}
   inference:
-    beam_search: {beam_width: 12, length_penalty_weight: 0.6}
+    beam_search.length_penalty_weight: 0.6
     sampling: {temperature: 0.45, awaited: 0.8}
     precision: auto
-    min_length: 5
+
+# With --dialogues, training fits these to your data.
+adjustable_params:
+  source.max_seq_len: 128
+  target.max_seq_len: 128
+  inference: {beam_search.beam_width: 12, min_length: 5}

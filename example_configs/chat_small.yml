@@ -9,7 +9,10 @@ model_params:
   context.window: 2
   ranker.enabled: true
   inference:
-    beam_search: {beam_width: 16, length_penalty_weight: 0.6}
+    beam_search.length_penalty_weight: 0.6
     sampling.temperature: 0.45
-    min_length: 5
     generic_penalty: 0
+
+# With --dialogues, training fits these to your data.
+adjustable_params:
+  inference: {beam_search.beam_width: 16, min_length: 5}

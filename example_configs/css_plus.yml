@@ -8,5 +8,8 @@ model_params:
   steering.enabled: true
   classifier.history: 6
   classifier.train_epochs: 3
+
+# With --dialogues, training fits this to your data.
+adjustable_params:
   # Copying already ties a reply to its prompt, so decoding need not push as hard.
   inference.generic_penalty: 0.3

@@ -36,7 +36,7 @@ def load(
     `decoding` is what `reply` uses when given none, and `model_params` may set `inference.*` keys.
     `custom_objects` has, by name, the classes of any parts of your own that a folder holds.
     """
-    runtime.import_tensorflow()
+    runtime.import_tensorflow_to_reply()
     from seq2seq_ctx.inference import loading
 
     return loading.load(path, decoding, names.for_trained(model_params), custom_objects or {})
@@ -75,7 +75,8 @@ def run_training(
     runtime.keep_freed_memory(however_large=config.params.softmax == "full")
     if backend == backends.TENSORFLOW or not reply_later or backends.loaded():
         runtime.import_tensorflow(backend)
-    return backends.call_on(backend, _train, config, parts)
+    call = backends.call_in_child if runtime.threads_were_limited() else backends.call_on
+    return call(backend, _train, config, parts)
 
 
 def _train(config: Config, parts: "Parts | None") -> dict[str, Any]:

@@ -32,12 +32,14 @@ def loaded() -> str | None:
 
 
 def call_on[Result](backend: str, function: Callable[..., Result], *arguments: Any) -> Result:
-    """Calls `function` here if Keras has that backend, and otherwise in a child process.
-
-    The child's messages, its result and its errors all come back, and it hears an interrupt.
-    """
+    """Calls `function` here if Keras has that backend, and otherwise in a child process."""
     if loaded() == backend:
         return function(*arguments)
+    return call_in_child(backend, function, *arguments)
+
+
+def call_in_child[Result](backend: str, function: Callable[..., Result], *arguments: Any) -> Result:
+    """The child's messages, its result and its errors all come back, and it hears an interrupt."""
     with tempfile.TemporaryDirectory() as folder:
         call, outcome = Path(folder, "call"), Path(folder, "outcome")
         call.write_bytes(cloudpickle.dumps((function, arguments)))  # a notebook's own classes too

@@ -17,6 +17,8 @@ from seq2seq_ctx.errors import ConfigError
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -3, -4, -8
 _OP_THREADS = "TF_NUM_INTRAOP_THREADS"
 
+_threads_were_limited = False
+
 
 def import_tensorflow(keras_backend: str = "tensorflow") -> None:
     """Imports it without its start-up chatter, unless TF_CPP_MIN_LOG_LEVEL asks for that.
@@ -77,8 +79,29 @@ def one_thread_an_op() -> None:
     os.environ.setdefault(_OP_THREADS, "1")
 
 
+def import_tensorflow_to_reply() -> None:
+    """Sets a process up as the commands that reply do, unless it already uses TensorFlow or a GPU.
+
+    The number of threads cannot change afterwards. So `threads_were_limited` tells training to
+    take a process of its own.
+    """
+    global _threads_were_limited
+    untouched = "tensorflow" not in sys.modules and _OP_THREADS not in os.environ
+    import_tensorflow()
+    import tensorflow as tf
+
+    if untouched and not tf.config.list_physical_devices("GPU"):
+        keep_freed_memory()
+        tf.config.threading.set_intra_op_parallelism_threads(1)
+        _threads_were_limited = True
+
+
+def threads_were_limited() -> bool:
+    return _threads_were_limited
+
+
 def has_one_thread_an_op() -> bool:
-    return os.environ.get(_OP_THREADS) == "1"
+    return _threads_were_limited or os.environ.get(_OP_THREADS) == "1"
 
 
 def cpu_has_bfloat16() -> bool:

@@ -106,9 +106,21 @@ def test_ranker_is_needed_for_its_weight_and_needs_a_sentence_encoder():
         load_config(model_params={"ranker.enabled": True})
 
 
-def test_chat_model_may_give_the_users_short_replies_unless_told_otherwise():
-    def shortest(**flags):
-        return load_config("example_configs/chat.yml", **flags).params.decoding.min_length
+def test_model_params_beat_adjustable_ones_and_alone_count_as_chosen():
+    config = load_config("example_configs/chat.yml", model_params={"source.max_seq_len": 9})
+    assert (config.params.source_max_len, config.params.target_max_len) == (9, 128)
+    assert {"source.max_seq_len", "target.max_seq_len"} & config.chosen == {"source.max_seq_len"}
 
-    assert (shortest(), shortest(dialogues="mine.csv")) == (5, 1)
-    assert shortest(dialogues="mine.csv", model_params={"inference.min_length": 3}) == 3
+
+@pytest.mark.parametrize(
+    ("key", "value", "allowed"),
+    [
+        ("encoder.params.rnn_cell.cell_class", "LayerNormBasicLSTMCell", "one of LSTMCell"),
+        ("decoder.params.rnn_cell.cell_class", "tf.contrib.rnn.LayerNormBasicLSTMCell", "one of"),
+        ("bridge.params.bridge_input", "outputs", "one of .*final_state"),
+        ("encoder.params.strides", 2, "at most 1"),
+    ],
+)
+def test_what_tf_seq2seq_had_and_we_lack_is_refused(key, value, allowed):
+    with pytest.raises(ConfigError, match=f"{key} is .*, but must be {allowed}"):
+        load_config(model="AttentionSeq2Seq", model_params={key: value})

@@ -40,12 +40,7 @@ class Describer:
         self._run = run
 
     def __call__(self, texts: np.ndarray) -> np.ndarray:
-        described = np.empty((len(texts), self.width), np.float32)
-        order = np.argsort([len(text) for text in texts], kind="stable")  # for less padding
-        for start in range(0, len(texts), _BLOCK) if self.width else ():
-            block = order[start : start + _BLOCK]
-            described[block] = self._run(texts[block])
-        return described
+        return by_length(self._run, texts, self.width, _BLOCK)
 
     def eagerly(self, turns: tf.RaggedTensor) -> tf.Tensor:
         return tf.constant(self(turns.values.numpy()))
@@ -54,3 +49,15 @@ class Describer:
         vectors = self._contexts.vectors(features)
         acts = ops.cast(self._contexts.acts(vectors), "float32")[:, None]
         return ops.concatenate([vectors[:, : self._kept], acts], axis=1)[:, : self.width]
+
+
+def by_length(
+    encode: Callable[[np.ndarray], Any], texts: np.ndarray, width: int, size: int
+) -> np.ndarray:
+    """[N, width] vectors of [N] texts, encoded `size` at a time. Like lengths need less padding."""
+    vectors = np.empty((len(texts), width), np.float32)
+    order = np.argsort([len(text) for text in texts], kind="stable")
+    for start in range(0, len(texts), size) if width else ():
+        block = order[start : start + size]
+        vectors[block] = encode(texts[block])
+    return vectors

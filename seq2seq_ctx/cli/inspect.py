@@ -6,7 +6,6 @@ from pathlib import Path
 from seq2seq_ctx import runtime
 from seq2seq_ctx.cli import train
 from seq2seq_ctx.corpora import own
-from seq2seq_ctx.corpora.messages import ReadOptions
 from seq2seq_ctx.errors import ConfigError
 
 
@@ -32,8 +31,9 @@ def run(flags: argparse.Namespace) -> None:
     for line in describe(config):
         print(line, flush=True)
     if flags.output and config.dialogues:
+        from seq2seq_ctx.data.corpus import read_options
         from seq2seq_ctx.storage.files import replacing
 
-        options = ReadOptions(config.encoding, config.columns, config.speak_as)
+        options = read_options(config)
         with replacing(flags.output) as file:
             file.writelines(line.encode() for line in own.as_json_lines(config.dialogues, options))

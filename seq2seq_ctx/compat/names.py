@@ -8,6 +8,7 @@ from typing import Any
 from seq2seq_ctx.compat.components import components
 from seq2seq_ctx.compat.settings import TranslationConfig
 from seq2seq_ctx.config.decoding import LIKELIHOOD_ALONE
+from seq2seq_ctx.config.loader import ADJUSTABLE, with_adjustable
 from seq2seq_ctx.config.schema import TRANSLATION_MODELS, Config
 from seq2seq_ctx.config.settings import as_dict, flatten, updated
 from seq2seq_ctx.errors import ConfigError
@@ -16,6 +17,7 @@ NO_LIMIT = 1 << 30
 TOP_LEVEL_KEYS = {key.partition(".")[0] for key in as_dict(TranslationConfig())} | {
     "hooks",
     "metrics",
+    ADJUSTABLE,
 }
 
 _CELL = {
@@ -86,10 +88,11 @@ def to_config(values: Mapping[str, Any], typed: Mapping[str, Any]) -> Config:
     classes = [value for key, value in values.items() if key == "model" or key.endswith(".class")]
     if "Image" in str(classes):
         raise ConfigError("Image captioning is not supported; this toolkit reads text only.")
-    model, given = str(values.get("model")).rpartition(".")[2], respelled(values)
+    model = str(values.get("model")).rpartition(".")[2]
+    given, chosen = with_adjustable(respelled(values))
     if model not in TRANSLATION_MODELS:
         _refuse(given, _PARALLEL_KEYS, f"is only for {' and '.join(_MODELS)}. Set `model`")
-        return updated(Config(), given)
+        return updated(Config(chosen=chosen), given)
     hooks, metrics = (components(role, given.pop(role, ())) for role in ("hooks", "metrics"))
     config = updated(TranslationConfig(), _with_defaults(model, given), loose=True)
     return dataclasses.replace(config, hooks=hooks, metrics=metrics, typed=typed)
@@ -128,7 +131,7 @@ def respelled(values: Mapping[str, Any]) -> dict[str, Any]:
             result["model_params.inference.max_length"] = value
         elif key.endswith(("source.max_seq_len", "target.max_seq_len")) and value is None:
             result[key] = NO_LIMIT
-        elif key.endswith("cell_class") and str(value).endswith("BasicLSTMCell"):
+        elif key.endswith("cell_class") and str(value).rpartition(".")[2] == "BasicLSTMCell":
             result[key] = "LSTMCell"
         elif key == "buckets" and isinstance(value, str | int):
             result[key] = str(value).replace(",", " ").split()

@@ -11,6 +11,8 @@ from seq2seq_ctx.config.schema import FAQ, Config, ModelConfig
 from seq2seq_ctx.config.settings import flatten, shape_changes, updated
 from seq2seq_ctx.errors import ConfigError
 
+ADJUSTABLE = "adjustable_params"  # model_params that training may fit to a user's dialogues
+
 # An installed package holds the examples. In a checkout they lie beside it.
 _PACKAGE = Path(__file__).parent.parent
 _EXAMPLES = _PACKAGE / "example_configs"
@@ -42,8 +44,6 @@ def read_layers(
         for key, others in _MASKED_BY.items():
             if layer.get(key) not in (None, "own"):
                 values = {name: value for name, value in values.items() if name not in others}
-        if layer.get("dialogues") and values.get("dialogue_corpus") == "chat":
-            values.pop("model_params.inference.min_length", None)  # "Yes." may be the right reply
         values |= flatten(layer)
         typed = _merged(typed, layer)
     for path, corpus in (("dialogues", "dialogue_corpus"), ("labels", "act_corpus")):
@@ -52,6 +52,16 @@ def read_layers(
     if values.get("dialogues") is not None and values.get("model") != FAQ:
         values.setdefault("model_params.exact_text", True)
     return values, typed
+
+
+def with_adjustable(values: Mapping[str, Any]) -> tuple[dict[str, Any], frozenset[str]]:
+    """Lays model_params over adjustable_params. Also returns the keys that model_params chose."""
+
+    def under(name: str) -> dict[str, Any]:
+        return {k.partition(".")[2]: v for k, v in values.items() if k.startswith(f"{name}.")}
+
+    rest = {key: value for key, value in values.items() if not key.startswith(f"{ADJUSTABLE}.")}
+    return flatten(under(ADJUSTABLE), "model_params.") | rest, frozenset(under("model_params"))
 
 
 def for_inference(saved: Config, given: Mapping[str, Any]) -> tuple[ModelConfig, dict[str, Any]]:

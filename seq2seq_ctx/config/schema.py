@@ -1,7 +1,7 @@
 """Every training setting, with its default and its range. Keys follow tf-seq2seq's."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from seq2seq_ctx.config.decoding import Decoding, resolve
@@ -302,6 +302,8 @@ class Config:
     xla: bool = setting(False, "Train with fixed shapes under XLA, as JAX always does.")
     accumulation_steps: int = setting(1, "Batches whose gradients make one update.", least=1)
     params: ModelConfig = section(ModelConfig(), "model_params.")
+    # The model_params that a file or a flag set. Training fits only the others to a user's data.
+    chosen: frozenset[str] = field(default=frozenset(), compare=False)
 
     # The rest is for tf-seq2seq's models.
     buckets: tuple[int, ...] = setting((), "Source lengths that divide the batches.", least=1)

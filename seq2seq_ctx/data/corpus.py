@@ -115,13 +115,17 @@ def load(config: Config, name: str, splits: Sequence[str] = SPLITS) -> dict[str,
     return {split: _read_split(builder, split) for split in splits}
 
 
+def read_options(config: Config) -> ReadOptions:
+    return ReadOptions(config.encoding, config.columns, config.speak_as)
+
+
 def _report_private(store: Store, config: Config) -> None:
     if store.facts["private"]:
         _log.warning(private_report(store.facts["private"], config.keep_private))
 
 
 def _store(config: Config, flag: str, report: bool) -> Store:
-    options = ReadOptions(config.encoding, config.columns, config.speak_as)
+    options = read_options(config)
     given = {"train": config.dialogues, "dev": config.dev_dialogues, "test": config.test_dialogues}
     if flag == "labels":
         columns = config.columns if config.dialogues in (None, config.labels) else ""

@@ -53,8 +53,10 @@ class AdaptedDense(Layer):
         self.built = True
 
     def call(self, rows: Tensor) -> Tensor:
-        product = self.kernels.product
-        return product(rows, self.kernel) + product(product(rows, self.down), self.up)
+        rows, kernel, down, up = (
+            ops.cast(x, self.kernels.dtype) for x in (rows, self.kernel, self.down, self.up)
+        )
+        return ops.cast(rows @ kernel + (rows @ down) @ up, "float32")
 
 
 @serializable

@@ -10,13 +10,14 @@ import numpy as np
 import tensorflow as tf
 
 from seq2seq_ctx import kernels
+from seq2seq_ctx.assembly.describing import by_length
 from seq2seq_ctx.assembly.faq import Faq
 from seq2seq_ctx.assembly.parts import NO_PARTS, Parts
 from seq2seq_ctx.assembly.published import sentence_encoder
 from seq2seq_ctx.config.schema import FAQ, Config
 from seq2seq_ctx.corpora.faq import off_topic, read_faq
-from seq2seq_ctx.corpora.messages import ReadOptions
 from seq2seq_ctx.corpora.prompts import read_prompts
+from seq2seq_ctx.data.corpus import read_options
 from seq2seq_ctx.errors import ConfigError
 from seq2seq_ctx.models.answers import DECLINE
 from seq2seq_ctx.storage import answers, pretrained
@@ -36,8 +37,7 @@ _log = logging.getLogger(__name__)
 def train(config: Config, parts: Parts = NO_PARTS) -> dict[str, Any]:
     """Replaces any FAQ that the folder holds. Returns its summary.json."""
     started, folder = time.perf_counter(), _checked_folder(config, parts)
-    options = ReadOptions(config.encoding, config.columns, config.speak_as)
-    known, declined = read_faq(str(config.dialogues), options), []
+    known, declined = read_faq(str(config.dialogues), read_options(config)), []
     if config.decline:
         listed = read_prompts(Path(config.decline).expanduser(), config.encoding)
         declined = [text for prompts in listed for text in prompts if text not in known]
@@ -53,8 +53,8 @@ def train(config: Config, parts: Parts = NO_PARTS) -> dict[str, Any]:
     for answer, number in numbers.items():
         stored.setdefault(answer.replace("_", " "), number)
     faq = Faq.empty(sentences, len(stored), list(numbers))
-    _fill(faq, list(stored), list(stored.values()))
-    faq = faq._replace(threshold=_threshold(faq, len(known)))
+    unrelated = _fill(faq, list(stored), list(stored.values()))
+    faq = faq._replace(threshold=_threshold(faq, len(known), unrelated))
     if sentences.featurize.english and np.mean(spelling.latin_share(list(known))) < 0.5:
         _log.warning(
             "This encoder knows English alone, so these questions are matched only by "
@@ -100,21 +100,17 @@ def _checked_folder(config: Config, parts: Parts) -> ModelFolder:
     return folder
 
 
-def _fill(faq: Faq, texts: Sequence[str], numbers: Sequence[int]) -> None:
+def _fill(faq: Faq, texts: Sequence[str], numbers: Sequence[int]) -> np.ndarray:
+    """Stores the texts with their answers' numbers. Returns the vectors of some off-topic ones."""
     buckets, _ = spelling.letter_runs(tf.constant(texts))
     counts = np.bincount(buckets, minlength=spelling.BUCKETS)
     faq.model.rarities.assign(1 + np.log((len(texts) + 1) / (counts + 1)))
-    faq.model.questions.assign(_vectors(faq, texts))
-    faq.model.answers.assign(np.array(numbers))
-
-
-def _vectors(faq: Faq, texts: Sequence[str]) -> np.ndarray:
-    order = np.argsort(list(map(len, texts)), kind="stable")  # for less padding
     encode = tf.function(faq.vectors, [tf.TensorSpec([None], tf.string)], autograph=False)
-    blocks = (
-        encode([texts[n] for n in order[i : i + _BLOCK]]) for i in range(0, len(texts), _BLOCK)
-    )
-    return np.concatenate(list(blocks))[np.argsort(order)]
+    every = np.array([*texts, *off_topic()], object)
+    vectors = by_length(encode, every, faq.model.questions.shape[1], _BLOCK)
+    faq.model.questions.assign(vectors[: len(texts)])
+    faq.model.answers.assign(np.array(numbers))
+    return vectors[len(texts) :]
 
 
 def _best(faq: Faq, vectors: np.ndarray, stored: bool = False) -> list[np.ndarray]:
@@ -125,12 +121,12 @@ def _best(faq: Faq, vectors: np.ndarray, stored: bool = False) -> list[np.ndarra
     return [np.concatenate(column)[:, 0] for column in zip(*found, strict=True)]
 
 
-def _threshold(faq: Faq, questions: int) -> float:
+def _threshold(faq: Faq, questions: int, unrelated: np.ndarray) -> float:
     """High enough to decline most of what is off the topic, and to be right more often than not.
 
     The more questions an FAQ has, the more confident it is of anything, so both are measured on it.
     """
-    chosen, confidences = _best(faq, _vectors(faq, off_topic()))
+    chosen, confidences = _best(faq, unrelated)
     off = np.quantile(np.where(chosen == DECLINE, 0, confidences), _OFF_TOPIC_DECLINED)
     truths = faq.model.answers.numpy()[:questions]
     rows = np.flatnonzero(np.bincount(truths)[truths] > 1)  # whose answer has another question

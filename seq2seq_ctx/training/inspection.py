@@ -8,7 +8,6 @@ import tensorflow as tf
 from seq2seq_ctx.config.schema import FAQ, Config, ModelConfig
 from seq2seq_ctx.corpora.dialogue import SPLITS
 from seq2seq_ctx.corpora.faq import read_faq
-from seq2seq_ctx.corpora.messages import ReadOptions
 from seq2seq_ctx.data import corpus
 from seq2seq_ctx.data.dialogues import Dialogues
 from seq2seq_ctx.data.pipeline import reply_places
@@ -25,8 +24,7 @@ _EXAMPLES = 3
 
 def describe(config: Config) -> Iterator[str]:
     if config.model == FAQ and config.dialogues:
-        options = ReadOptions(config.encoding, config.columns, config.speak_as)
-        known = read_faq(config.dialogues, options)
+        known = read_faq(config.dialogues, corpus.read_options(config))
         yield f"Questions: {len(known):,}, with {len(set(known.values())):,} answers, all learned"
         for question, answer in list(known.items())[:_EXAMPLES]:
             yield f"\n  question: {question}\n    answer: {answer}"

@@ -22,12 +22,6 @@ from seq2seq_ctx.training import finetuning
 SAMPLE = 20_000  # conversations, from which lengths are judged
 
 _WORDS_TO_SPLIT = 200_000  # the commonest words, from which pieces are learned
-# Values that a user did not choose, though they are no defaults: chat.yml's and css_plus.yml's.
-_OF_OUR_CONFIGS = {
-    "source.max_seq_len": 128,
-    "target.max_seq_len": 128,
-    "inference.generic_penalty": 0.3,
-}
 _MOST_SOURCE, _MOST_COPIED, _MOST_TARGET, _MOST_PRETRAINED = 250, 400, 1000, 512
 _MOST_COPIED_TURNS, _MOST_HISTORY, _MOST_BLOCKED = 24, 32, 16
 
@@ -84,18 +78,15 @@ def fitted(config: Config, train: Dialogues, vocabulary: Vocabulary) -> Config:
     wanted = {key: max(value, as_dict(params)[key]) for key, value in wanted.items()}
 
     wanted["inference.block_ngrams"] = _never_repeated(tf.gather(turns, replies).to_list())
+    wanted["inference.min_length"] = 1  # "Yes." may be the right reply
     if train.in_full or (train.facts["sided"] and not config.speak_as):
         wanted |= _FAITHFUL
+        if "inference.sampling.top_k" not in config.chosen:  # so the width was a number of samples
+            wanted["inference.beam_search.beam_width"] = max(_BEAMS, params.decoding.chosen_beam)
     if not (train.in_full or params.pretrained) and train.turns < _MODEST:
         wanted |= _AGAINST_OVERFITTING
-    changes = {key: value for key, value in wanted.items() if _is_left(params, key)}
-    if "inference.sampling.top_k" in changes:  # so the width was a number of samples
-        changes["inference.beam_search.beam_width"] = max(_BEAMS, params.decoding.chosen_beam)
+    changes = {key: value for key, value in wanted.items() if key not in config.chosen}
     return dataclasses.replace(config, params=updated(params, changes))
-
-
-def _is_left(params: ModelConfig, key: str) -> bool:
-    return as_dict(params)[key] in (as_dict(ModelConfig())[key], _OF_OUR_CONFIGS.get(key))
 
 
 def _needed(

@@ -87,7 +87,8 @@ def check(texts, folder):
             np.argsort(vocabulary.published_ids),
         )
         ids = ids.with_values(vocabulary.published_ids[ids.values]).to_list()
-        states, _ = language(tf.gather(language.words, ours[arrays[f"{name} ids"]])[None])
+        inputs = tf.gather(language.words, ours[arrays[f"{name} ids"]])[None]
+        states, _ = language(inputs, tf.ones(inputs.shape[:2], tf.bool))
         passed.append(report(name, ids, language.logits(states[0]).numpy()[:, ours]))
     sys.exit(not all(passed))
 

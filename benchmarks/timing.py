@@ -68,7 +68,7 @@ def peer(environment, script, *arguments):
     Each request and answer is a line of JSON. It waits in between, so the two sides can take turns
     and meet the same changes in the machine's speed.
     """
-    line = [Path(environment, "bin", "python"), Path(__file__).parent / "peers" / script]
+    line = [Path(environment, "bin", "python").absolute(), Path(__file__).parent / "peers" / script]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     own = {key: value for key, value in os.environ.items() if not key.startswith("TF_NUM_")}
     with subprocess.Popen([*line, *map(str, arguments)], env=own | KEEP_MEMORY, **pipes) as child:

@@ -73,10 +73,19 @@ def run_training(
     # An FAQ takes no training steps, and its tokeniser and encoder share one TensorFlow graph.
     backend = backends.JAX if asked and config.model != FAQ else backends.TENSORFLOW
     runtime.keep_freed_memory(however_large=config.params.softmax == "full")
+    if not reply_later and _is_small(config):
+        runtime.without_onednn()
     if backend == backends.TENSORFLOW or not reply_later or backends.loaded():
         runtime.import_tensorflow(backend)
     call = backends.call_in_child if runtime.threads_were_limited() else backends.call_on
     return call(backend, _train, config, parts)
+
+
+def _is_small(config: Config) -> bool:
+    """Whether it has no large matrix products, and none in a narrow type."""
+    params = config.params
+    large = params.pretrained or params.sentence_encoder or params.softmax == "full"
+    return not large and config.precision in ("auto", "float32")
 
 
 def _train(config: Config, parts: "Parts | None") -> dict[str, Any]:

@@ -65,6 +65,16 @@ def keep_freed_memory(however_large: bool = False) -> None:
             mallopt(setting, value)
 
 
+def without_onednn() -> None:
+    """For a process that trains a small model, and must be asked for before TensorFlow is imported.
+
+    oneDNN compiles a kernel for each new shape and keeps thousands. Such a model's batches all
+    differ in shape, so that costs over a gigabyte, and more time than the kernels save.
+    """
+    if "tensorflow" not in sys.modules:
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+
+
 def collect_garbage_seldom() -> None:
     """For a command's own process: importing and tracing make many objects, but little garbage."""
     gc.set_threshold(50_000)

@@ -1,4 +1,5 @@
 import math
+import os
 import shutil
 import subprocess
 import sys
@@ -204,3 +205,24 @@ def test_costly_rows_make_small_batches(signature, row, beam_width, rows):
 def test_model_with_no_ranker_says_how_to_get_one(bot):
     with pytest.raises(ConfigError, match=r"no ranker\. Train one with ranker\.enabled"):
         bot.rank("Hi.", ["Hello."])
+
+
+@pytest.mark.slow
+def test_plain_program_replies_on_the_commands_threads_and_trains_on_all(model_dir, tmp_path):
+    script = f"""
+import seq2seq_ctx
+print(seq2seq_ctx.load({str(model_dir)!r}).reply("Hello!").text)
+import tensorflow as tf
+
+def threads(*_):
+    import tensorflow as tf
+    print(tf.config.threading.get_intra_op_parallelism_threads())
+
+threads()
+seq2seq_ctx.api._train = threads
+seq2seq_ctx.train(output_dir={str(tmp_path)!r})
+"""
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("TF_NUM")}
+    done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
+    assert done.stdout.lower().splitlines() == [b"hello! it is nice to see you.", b"1"]
+    assert done.stderr.splitlines() == [b"0"]  # from the child, where 0 is TensorFlow's default

@@ -15,15 +15,20 @@ from seq2seq_ctx.errors import ModelError
 
 FORMATS = ROOT / "tests" / "formats"
 TURNS = ["Hello!", "I am Zanele."]
+NAMED = ["My name is N3.", "Hello.", "Who am I?"]
 
 
 def near(figure):
     return pytest.approx(figure, abs=1e-3)
 
 
+def unpacked(name, folder):
+    shutil.unpack_archive(FORMATS / f"{name}.tar.xz", folder)
+    return folder / name
+
+
 def test_format_1_folder_and_its_export(tmp_path):
-    shutil.unpack_archive(FORMATS / "export_1.tar.xz", tmp_path)
-    for path in (FORMATS / "folder_1", tmp_path / "export_1"):
+    for path in (FORMATS / "folder_1", unpacked("export_1", tmp_path)):
         bot = seq2seq_ctx.load(path)
         score = bot.score(["Hello!", "I am hungry."], "Then it is a good time to eat.")
         assert score == near(-35.6644)
@@ -85,3 +90,21 @@ def test_format_2_folder_with_copying_and_steering():
     assert bot.score(TURNS, "Hello, Zanele.") == near(-12.5597)
     reply = bot.reply(TURNS, "greedy", act="question")
     assert (reply.text, reply.score) == (".", near(-2.6036))
+
+
+def test_format_2_folder_of_exact_text(tmp_path):
+    reply = seq2seq_ctx.load(unpacked("exact_2", tmp_path)).reply(NAMED, "greedy")
+    assert (reply.text, reply.score) == ("You are N3.", near(-0.0873))
+
+
+@pytest.mark.parametrize("name", ["chat_2", pytest.param("chat_export_1", marks=pytest.mark.slow)])
+def test_pretrained_decoder_with_a_ranker(tmp_path, name):
+    bot = seq2seq_ctx.load(unpacked(name, tmp_path))
+    assert bot.score(NAMED, "You are N3.") == near(-5.8542)
+    assert bot.rank(NAMED, ["Yeah.", "You are N3."]) == near([15.7943, 15.0079])
+
+
+@pytest.mark.parametrize("name", ["faq_2", "faq_export_1"])
+def test_faq(tmp_path, name):
+    reply = seq2seq_ctx.load(unpacked(name, tmp_path)).reply("What is your ema")
+    assert (reply.text, reply.score) == ("Write to nela.brook@example.org please.", near(0.6218))

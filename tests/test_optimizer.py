@@ -93,3 +93,34 @@ def test_other_decays_match_tensorflow_1s(kind, staircase):
     config = OptimizerConfig(learning_rate=0.1, warmup_steps=0, decay_share=0, decay=decay)
     stock = getattr(tf.compat.v1.train, kind)(0.1, 25, 10, 0.5, staircase)
     assert learning_rate(config, 125, 0) == pytest.approx(float(stock()))
+
+
+@pytest.mark.parametrize("kernels", [None, adam])
+def test_weight_decay_is_adamws_and_spares_biases_and_a_lazy_table(kernels):
+    def weights():
+        return ones() | {"bias": keras.Variable(np.ones(3, "float32"), name="bias")}
+
+    ours, theirs, params = weights(), weights(), Coefficients(epsilon=1e-7)
+    config = OptimizerConfig("LazyAdam", weight_decay=0.5, clip_gradients=99, params=params)
+    optimizer, stock = Optimizer(config, ours, kernels), keras.optimizers.AdamW(0.1, 0.5)
+    stock.exclude_from_weight_decay([theirs["table"], theirs["bias"]])
+    for step in range(3):
+        gradients = [tf.random.stateless_normal(x.shape, [step, 0]) for x in ours.values()]
+        apply(optimizer, list(map(Gradient, gradients)), step, 0.1)
+        stock.apply(gradients, list(theirs.values()))
+    for found, expected in zip(values(ours), values(theirs), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(("name", "moves"), [("LazyAdam", False), ("Adam", True)])
+def test_only_lazy_adam_keeps_a_row_and_its_moments_still_while_it_is_unread(name, moves):
+    weights = {"table": ones()["table"]}
+    optimizer = Optimizer(OptimizerConfig(name, weight_decay=0), weights)
+
+    def first_rows():
+        return np.array([x.numpy()[0] for x in (weights["table"], *optimizer.variables.values())])
+
+    apply(optimizer, [Gradient(tf.fill([2, 3], 0.1))], 0, 0.1)
+    before = first_rows()
+    apply(optimizer, [Gradient(tf.constant([[0.0] * 3, [0.1] * 3]))], 1, 0.1)
+    assert np.all((first_rows() != before) == moves)

@@ -20,6 +20,7 @@ from conftest import free_port, tiny_config
 from hypothesis import example, given, settings, strategies
 from untrained import generator_for
 
+from seq2seq_ctx import kernels
 from seq2seq_ctx.assembly.published import sentence_encoder
 from seq2seq_ctx.config.decoding import Decoding, resolve
 from seq2seq_ctx.corpora.dialogue import Dialogue
@@ -29,6 +30,7 @@ from seq2seq_ctx.data.runs import generator_batcher, transcribed_runs
 from seq2seq_ctx.errors import ModelError
 from seq2seq_ctx.examples import Sequences
 from seq2seq_ctx.inference.responder import Responder
+from seq2seq_ctx.layers.arithmetic import Kernels
 from seq2seq_ctx.storage import pretrained
 from seq2seq_ctx.text.bytepairs import BytePairVocabulary
 
@@ -126,12 +128,16 @@ def test_search_with_its_caches_finds_the_log_probabilities_of_teacher_forcing()
     generator, dialogues = language_model(), tf.constant(["Tea?", "\n".join(TURNS)])
     decoding = resolve(Decoding(), "paper_beam", {"inference.max_length": 4})
     reading, _, found, _ = Responder(generator).searcher(decoding)(dialogues)
-    model, encoding = generator.model, generator.model.encode(reading.prompts)
-    for beam in range(3):
-        ids = found.ids[:, beam]
-        replies = Sequences(ids, found.lengths[:, beam] + 1)
-        forced = model.log_probs(*model.teacher_force(encoding, ids), replies, encoding)
-        np.testing.assert_allclose(found.log_probs[:, beam], np.sum(forced, axis=1), rtol=1e-5)
+    np.testing.assert_allclose(found.log_probs, forced(generator, reading, found), rtol=1e-5)
+
+
+def forced(generator, reading, found):
+    """The [B, K] log-probabilities of the replies found, by teacher forcing."""
+    model, encoding, columns = generator.model, generator.model.encode(reading.prompts), []
+    for ids, lengths in zip(tf.unstack(found.ids, axis=1), found.lengths.numpy().T, strict=True):
+        states = model.teacher_force(encoding, ids)
+        columns.append(np.sum(model.log_probs(*states, Sequences(ids, lengths + 1), encoding), 1))
+    return np.stack(columns, axis=1)
 
 
 @pytest.mark.parametrize(
@@ -221,3 +227,24 @@ except ModelError as error:
     assert cached == "True"
     assert "some.key is tiny/other" in message
     assert "--model_params '{some.key: FOLDER}'" in message
+
+
+@pytest.mark.parametrize(
+    ("tiled", "precision", "tolerance"), [(True, "float32", 1e-5), (False, "bfloat16", 0.03)]
+)
+def test_merged_blocks_score_and_search_as_the_adapted_ones(tiled, precision, tolerance):
+    generator, random = generator_for(language_model().config), np.random.default_rng(0)
+    dialogues, replies = tf.constant(["Tea?", "\n".join(TURNS)]), tf.constant(["Yes, hot.", "No"])
+    published_scores = Responder(generator).score(dialogues, replies)["score"]
+    for weight in generator.model.language.trainable_weights:
+        weight.assign(random.normal(0, 0.2, weight.shape))
+    plain = Responder(generator).score(dialogues, replies)["score"]
+    assert np.abs(plain / published_scores - 1).max() > 2 * tolerance
+
+    generator.model.use_kernels(kernels.for_fixed_weights(tiled, precision))
+    fast = Responder(generator)
+    np.testing.assert_allclose(fast.score(dialogues, replies)["score"], plain, rtol=tolerance)
+    decoding = resolve(Decoding(), "paper_beam", {"inference.max_length": 3})
+    reading, _, found, _ = fast.searcher(decoding)(dialogues)
+    generator.model.use_kernels(Kernels())
+    np.testing.assert_allclose(found.log_probs, forced(generator, reading, found), rtol=tolerance)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from hypothesis import given, settings, strategies
+from untrained import tiny_generator
 
 from seq2seq_ctx.config.decoding import Decoding, resolve
 from seq2seq_ctx.decoding.adjustments import NEVER, Adjustments
@@ -15,6 +16,7 @@ from seq2seq_ctx.decoding.sampling import uniforms_for
 from seq2seq_ctx.decoding.search import Frontier, Hypotheses, advance, length_penalty, search, start
 from seq2seq_ctx.examples import END, START
 from seq2seq_ctx.inference.repeats import said_before
+from seq2seq_ctx.inference.responder import Responder
 from seq2seq_ctx.layers.softmax import NextToken, Tail
 from seq2seq_ctx.text.history import split_turns
 from seq2seq_ctx.text.subwords import SubwordVocabulary
@@ -278,3 +280,29 @@ def test_reply_that_was_said_before_is_told_from_one_that_was_not():
     }
     found = said_before(split_turns(tf.constant([turns, "Tea?"])), tf.constant([list(replies)] * 2))
     assert found.numpy().tolist() == [list(replies.values()), [False] * 7]
+
+
+def test_samples_that_outlast_the_awaited_share_are_dropped_and_the_rest_unchanged():
+    table, decoding = trigram_table(0, 6, 0.5), plain(beam_width=20, top_k=6, max_length=30)
+    every = run_search(table, decoding)
+    fifteenth = sorted(len(ids) for ids, _ in every)[14]
+    early = [reply for reply in every if len(reply[0]) <= fifteenth]
+    assert len(early) < len(every)
+    assert run_search(table, dataclasses.replace(decoding, awaited=0.75)) == early
+
+
+def test_merit_is_the_log_probability_less_the_generic_share_and_the_costs():
+    generator, prompt = tiny_generator({"context.enabled": False}), "w1 w2 w3"
+    generator.model.softmax.start_from(np.log([0.3, 1e-9, 1e-9, 0.5, *[0.001] * 199]))
+    decoding = plain(beam_width=30, top_k=3, temperature=2, min_length=1, max_length=3)
+    decoding = dataclasses.replace(decoding, generic_penalty=0.6, said_before_penalty=7)
+    responder = Responder(generator)
+    found = responder.searcher(decoding)(tf.constant([f"w0\n{prompt}"])).found
+    texts, lengths = generator.vocabulary.to_text(found.ids)[0], found.lengths[0].numpy()
+    own, anywhere = (responder.score(tf.fill([30], x), texts)["score"] for x in (prompt, ""))
+    repeats = np.array([text.lower() == b"w0" for text in texts.numpy()])
+    assert 0 < repeats.mean() < 1
+    assert 0 < np.mean(lengths == 3) < 1
+    merits = own - 0.6 * anywhere - 7 * repeats - 200 * (lengths == 3)
+    np.testing.assert_allclose(found.scores[0], merits, atol=1e-4)
+    assert np.diff(merits).max() < 1e-4

@@ -76,7 +76,7 @@ def train(
     generator, plan = set_up(folder, config, material, devices, parts)
     if trained is not None:
         finetuning.transfer(trained, generator)
-    budget = _budget(config, splits["train"])
+    budget = tailoring.budget_for(config, splits["train"])
     folder.update_summary({"dev_is_held_out": not splits["train"].in_full})
     run(plan, folder, config, devices, budget)
 
@@ -118,13 +118,3 @@ def _as_begun(folder: ModelFolder, config: Config, starting: bool) -> Config:
         exact |= ModelFolder(config.init_from).read_config().params.exact_text
     params = dataclasses.replace(config.params, classifier=saved.classifier, exact_text=exact)
     return dataclasses.replace(config, params=params)
-
-
-def _budget(config: Config, train: Dialogues) -> Budget:
-    """A user's corpus needs more than two epochs, and a small one is learned by heart."""
-    budget = Budget(config.train_epochs, config.train_steps, config.train_minutes)
-    if config.params.pretrained:
-        return budget._replace(most_epochs=30, least_steps=100) if train.in_full else budget
-    if train.in_full:
-        return budget._replace(enough=(2000, 100), least_steps=500)
-    return budget._replace(enough=(3000, 10)) if config.dialogues else budget

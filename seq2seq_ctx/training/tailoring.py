@@ -1,4 +1,4 @@
-"""Fits a reply model's vocabulary, limits and decoding to the data that it will learn."""
+"""Fits a reply model's vocabulary, limits, decoding and budget to the data that it will learn."""
 
 import dataclasses
 import math
@@ -18,6 +18,7 @@ from seq2seq_ctx.text.exact import learn_tokens
 from seq2seq_ctx.text.subwords import learn_pieces
 from seq2seq_ctx.text.vocabulary import RECURRING, Vocabulary, Word, count_words
 from seq2seq_ctx.training import finetuning
+from seq2seq_ctx.training.progress import Budget
 
 SAMPLE = 20_000  # conversations, from which lengths are judged
 
@@ -87,6 +88,16 @@ def fitted(config: Config, train: Dialogues, vocabulary: Vocabulary) -> Config:
         wanted |= _AGAINST_OVERFITTING
     changes = {key: value for key, value in wanted.items() if key not in config.chosen}
     return dataclasses.replace(config, params=updated(params, changes))
+
+
+def budget_for(config: Config, train: Dialogues) -> Budget:
+    """A user's corpus needs more than two epochs, and a small one is learned by heart."""
+    budget = Budget(config.train_epochs, config.train_steps, config.train_minutes)
+    if config.params.pretrained:
+        return budget._replace(most_epochs=30, least_steps=100) if train.in_full else budget
+    if train.in_full:
+        return budget._replace(enough=(2000, 100), least_steps=500)
+    return budget._replace(enough=(3000, 10)) if config.dialogues else budget
 
 
 def _needed(

@@ -5,7 +5,7 @@ DATA_FLAGS := $(if $(MANUAL_DIR),--manual_dir "$(MANUAL_DIR)")
 IN_PARALLEL := --numprocesses 2 --dist loadgroup
 TRAIN := $(BIN)/seq2seq-ctx train $(DATA_FLAGS) --early_stopping_patience 0 --config_paths=example_configs
 
-.PHONY: install demo lint test test-all test-colab reproduce bench
+.PHONY: install demo lint test test-all test-colab reproduce bench bench-peers
 
 install: $(VENV)/installed
 
@@ -58,12 +58,33 @@ reproduce: install
 	    --model_dir runs/baseline1,runs/baseline2,runs/css_sentence,runs/css_plus,runs/css \
 	    --output_dir report $(DATA_FLAGS) $(if $(PROMPTS),--prompts "$(PROMPTS)")
 
-# Needs runs/css, the three corpora in MANUAL_DIR and an otherwise idle machine.
+# These need runs/css, runs/chat, the corpora in MANUAL_DIR and an otherwise idle machine.
+BENCH = $(BIN)/python benchmarks
+CORPORA = "$(or $(MANUAL_DIR),$(error Set MANUAL_DIR))"
+
 bench: install
-	$(BIN)/python benchmarks/interfaces.py runs/css "$(or $(MANUAL_DIR),$(error Set MANUAL_DIR))"
-	$(BIN)/python benchmarks/reply.py runs/css "$(MANUAL_DIR)"
-	TF_NUM_INTRAOP_THREADS=0 $(BIN)/python benchmarks/reply.py runs/css "$(MANUAL_DIR)"
-	$(BIN)/python benchmarks/kernels.py training runs/css "$(MANUAL_DIR)"
-	$(BIN)/python benchmarks/kernels.py replying runs/css "$(MANUAL_DIR)"
+	$(BENCH)/readers.py $(CORPORA)
+	$(BENCH)/interfaces.py runs/css $(CORPORA)
+	$(BENCH)/pretrained.py runs/chat $(CORPORA)
+	$(BENCH)/kernels.py training runs/css $(CORPORA)
+	$(BENCH)/kernels.py replying runs/css $(CORPORA)
 	$(BIN)/seq2seq-ctx export --model_dir runs/css --export_dir runs/bench_export
-	$(BIN)/python benchmarks/serve.py runs/bench_export "$(MANUAL_DIR)"
+	$(BENCH)/serve.py runs/bench_export $(CORPORA)
+
+bench-peers: install .venv-torch/ready .venv-opennmt-py/ready .venv-opennmt-tf/ready
+	$(BENCH)/beside_transformers.py reply runs/chat $(CORPORA) .venv-torch
+	$(BENCH)/beside_transformers.py train runs/chat $(CORPORA) .venv-torch
+	$(if $(LLAMA_BIN),$(BENCH)/beside_transformers.py llama runs/chat .venv-torch "$(LLAMA_BIN)")
+	$(if $(FAQ_DIR),$(BENCH)/faq.py speed "$(FAQ_DIR)" .venv-torch)
+	$(BENCH)/beside_opennmt.py reply runs/css $(CORPORA) .venv-opennmt-tf
+	$(BENCH)/beside_opennmt.py rate runs/css $(CORPORA) .venv-opennmt-py
+	$(BENCH)/beside_opennmt.py quality runs/css $(CORPORA) .venv-opennmt-py
+
+# OpenNMT-tf needs this Python. OpenNMT-py pins an old torch, so its needs are listed apart.
+PEER_PYTHON ?= python3.11
+
+.venv-%/ready: benchmarks/peers/%.txt
+	$(if $(findstring opennmt,$*),$(PEER_PYTHON),$(PYTHON)) -m venv --clear .venv-$*
+	.venv-$*/bin/pip install --quiet --requirement $<
+	$(if $(filter opennmt-py,$*),.venv-$*/bin/pip install --quiet --no-deps OpenNMT-py==3.5.1)
+	touch $@

@@ -17,7 +17,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from timing import KEEP_MEMORY, command, in_turns, peer
+from timing import BEAM3, KEEP_MEMORY, command, in_turns, peer
 
 import seq2seq_ctx
 
@@ -33,9 +33,6 @@ RATE = {"dropout": [0.2], "train_steps": 150}
 QUALITY = {"dropout": [0.0], "attention_dropout": [0.0], "train_steps": 1500, "valid_steps": 1500}
 QUALITY |= {"start_decay_steps": 900, "decay_steps": 100, "learning_rate_decay": 0.75}
 OUR_STEPS = {"rate": 600, "quality": 800}
-
-BEAM3 = {"inference.beam_search.beam_width": 3}
-BEAM3 |= {"inference.min_length": 12, "inference.max_length": 12}
 
 
 def write_lines(path, lines):

@@ -2,12 +2,16 @@
 
 beside_transformers.py reply MODEL_DIR MANUAL_DIR ENVIRONMENT    which has torch and transformers
 beside_transformers.py train MODEL_DIR MANUAL_DIR ENVIRONMENT
+beside_transformers.py llama MODEL_DIR ENVIRONMENT PROGRAMS      it has gguf too; llama.cpp's bin
 """
 
+import json
+import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
-import numpy as np
-from timing import daily_conversations, in_turns, openings, peer
+from timing import daily_conversations, in_turns, openings, peer, stepper
 
 import seq2seq_ctx
 
@@ -30,13 +34,15 @@ def train(model_dir, manual_dir, environment):
     from seq2seq_ctx.inference.fitting import reply_batches
     from seq2seq_ctx.inference.trained import Trained
     from seq2seq_ctx.storage.folder import ModelFolder
+    from seq2seq_ctx.training.objectives import negative_log_likelihood
     from seq2seq_ctx.training.tensorflow_devices import TensorFlowDevices
 
     trained = Trained(ModelFolder(model_dir))
     generator, devices = trained.generator, TensorFlowDevices(trained.config)
     dataset = reply_batches(trained, daily_conversations(manual_dir)[:300]).map(lambda x: x)
     batches = list(dataset.take(BATCHES))
-    ours = stepper(generator, devices, dataset)
+    kernels = devices.kernels, devices.adam_kernels
+    ours = stepper(generator, negative_log_likelihood, devices, dataset.element_spec, *kernels)
     name, precision = trained.params.pretrained, devices.kernels.dtype
     with peer(environment, "finetuning.py", name, precision) as ask:
 
@@ -50,22 +56,22 @@ def train(model_dir, manual_dir, environment):
         print(f"{name}: {tokens / sum(times):.0f} tokens/s in {precision}")
 
 
-def stepper(generator, devices, dataset):
-    """The trainer's own update, as a function of a batch."""
-    from seq2seq_ctx.storage.weights import weights_of
-    from seq2seq_ctx.training.objectives import negative_log_likelihood
-    from seq2seq_ctx.training.optimizer import Optimizer
-    from seq2seq_ctx.training.step import StepNumbers, Update
-    from seq2seq_ctx.training.tensorflow_devices import NUMBERS
-    from seq2seq_ctx.training.tensorflow_step import TensorFlowStep
-
-    generator.model.use_kernels(devices.kernels)
-    optimizer = Optimizer(generator.config.optimizer, weights_of(generator), devices.adam_kernels)
-    step = TensorFlowStep(Update(generator.model, negative_log_likelihood, optimizer), lambda x: x)
-    traced = devices.function(step, [dataset.element_spec, NUMBERS])
-    numbers = StepNumbers(np.int32(0), *np.float32([600, 1e-4, 1, 1]))
-    return lambda batch: float(traced(batch, numbers)[0])
+def llama(model_dir, environment, programs):
+    """The published decoder alone, since llama.cpp has no place for our context vector."""
+    with tempfile.TemporaryDirectory() as folder:
+        whole, narrow = Path(folder, "bf16.gguf"), Path(folder, "q8.gguf")
+        with peer(environment, "converting.py", Path(model_dir, "pretrained", "decoder"), whole):
+            pass
+        quiet = {"check": True, "capture_output": True, "text": True}
+        subprocess.run([Path(programs, "llama-quantize"), whole, narrow, "Q8_0"], **quiet)
+        # As in a usual reply of ours: a shared prompt of 48 tokens, and then 14 steps.
+        flags = ["-npp", "48", "-ntg", "14", "-npl", "1,12,1,12,1,12", "-pps", "-kvu", "-c", "1024"]
+        for file in (whole, narrow):
+            line = [Path(programs, "llama-batched-bench"), "-m", file, "--output-format", "jsonl"]
+            done = subprocess.run(line + flags, **quiet)
+            for row in (json.loads(x) for x in done.stdout.splitlines() if x.startswith("{")):
+                print(f"llama.cpp, {file.stem}, {row['pl']} samples: {1000 * row['t']:.0f} ms")
 
 
 if __name__ == "__main__":
-    {"reply": reply, "train": train}[sys.argv[1]](*sys.argv[2:])
+    {"reply": reply, "train": train, "llama": llama}[sys.argv[1]](*sys.argv[2:])

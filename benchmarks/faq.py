@@ -2,21 +2,20 @@
 
 faq.py accuracy FOLDER    FOLDER has banking77_{train,test}.csv, shop.csv, shop_paraphrases.csv
                           and shop_out_of_scope.txt
-faq.py speed FOLDER PYTHON    PYTHON is of an environment with sentence-transformers
+faq.py speed FOLDER ENVIRONMENT    which has sentence-transformers
 """
 
 import csv
-import json
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from collections import Counter
 from pathlib import Path
 
+from timing import in_turns, peer
+
+import seq2seq_ctx
+
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-TIMED, ROUNDS = 200, 3
 
 
 def rows(path):
@@ -25,8 +24,6 @@ def rows(path):
 
 
 def made(pairs, scratch):
-    import seq2seq_ctx
-
     with open(scratch / "faq.csv", "w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([("question", "answer"), *pairs])
     places = {"dialogues": scratch / "faq.csv", "output_dir": scratch / "model"}
@@ -57,61 +54,23 @@ def accuracy(folder, scratch):
     report("Banking77", made(train, scratch), test, outside)
 
 
-def median_ms(answer, folder):
-    """Of one question at a time, from text to text."""
-    seconds = []
-    for question, _ in rows(folder / "banking77_test.csv")[::15][:TIMED]:
-        start = time.perf_counter()
-        answer(question)
-        seconds.append(time.perf_counter() - start)
-    return round(1000 * statistics.median(seconds), 2)
-
-
-def peer(folder, scratch):
-    del sys.path[0]  # or transformers would take our kernels.py for a package that it knows
-    import torch
-    from sentence_transformers import SentenceTransformer, util
-
-    model, train = SentenceTransformer(ENCODER), rows(folder / "banking77_train.csv")
-    options = {"convert_to_tensor": True, "normalize_embeddings": True}
-    stored = model.encode([question for question, _ in train], **options)
-
-    def answer(question):
-        hits = util.semantic_search(
-            model.encode(question, **options), stored, top_k=5, score_function=util.dot_score
-        )
-        return train[hits[0][0]["corpus_id"]][1]
-
-    print(json.dumps({"threads": torch.get_num_threads()}), flush=True)
-    for _ in sys.stdin:
-        print(median_ms(answer, folder), flush=True)
-
-
-def speed(folder, scratch, python):
-    import seq2seq_ctx
-
-    made(rows(folder / "banking77_train.csv"), scratch)
-    version = seq2seq_ctx.export(scratch / "model", scratch / "export")
+def speed(folder, scratch, environment):
+    seq2seq_ctx.runtime.import_tensorflow_to_reply()
     import tensorflow as tf
 
-    loaded = tf.saved_model.load(str(version))
+    made(train := rows(folder / "banking77_train.csv"), scratch)
+    loaded = tf.saved_model.load(str(seq2seq_ctx.export(scratch / "model", scratch / "export")))
 
-    def answer(question):
-        return loaded.signatures["serving_default"](dialogue=tf.constant([question]))[
-            "reply"
-        ].numpy()
+    def ours(question):
+        return loaded.signatures["serving_default"](dialogue=tf.constant([question]))
 
-    line = [python, __file__, "peer", folder]
-    with subprocess.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as other:
-        print("sentence-transformers:", other.stdout.readline().strip())
-        for _ in range(ROUNDS):
-            print(file=other.stdin, flush=True)
-            theirs = other.stdout.readline().strip()
-            print(f"ours {median_ms(answer, folder)} ms, theirs {theirs} ms", flush=True)
-        other.stdin.close()
+    with peer(environment, "searching.py", ENCODER) as ask:
+        ask([question for question, _ in train])
+        questions = [question for question, _ in rows(folder / "banking77_test.csv")[::10]]
+        in_turns("an answer", {"ours": ours, "sentence-transformers": ask}, questions)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
-        action = {"accuracy": accuracy, "speed": speed, "peer": peer}[sys.argv[1]]
+        action = {"accuracy": accuracy, "speed": speed}[sys.argv[1]]
         action(Path(sys.argv[2]), Path(temporary), *sys.argv[3:])

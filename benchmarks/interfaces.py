@@ -1,4 +1,4 @@
-"""Times each command and Python call, on small and large inputs. Linux only.
+"""Times each command and Python call of the small models, on small and large inputs. Linux only.
 
 Usage: interfaces.py MODEL_DIR MANUAL_DIR [PART...], where a part is data, train, commands or
 python. MANUAL_DIR holds the three corpora. Each line is a name, its figure and any peak memory.
@@ -6,20 +6,15 @@ python. MANUAL_DIR holds the three corpora. Each line is a name, its figure and 
 
 import itertools
 import json
-import os
 import random
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-from reply import BEAM3
+from timing import BEAM3, call, command, daily_conversations, process
 
 import seq2seq_ctx
 from seq2seq_ctx.corpora.cornell import read_cornell
-from seq2seq_ctx.corpora.dailydialog import read_dailydialog
 from seq2seq_ctx.corpora.swda import read_swda
 
 TRAINING = "--train_minutes=0.3"
@@ -34,36 +29,10 @@ corpus.load_dialogues(config), corpus.load_labelled(config)
 """
 
 
-def process(name, *arguments, stdin=b""):
-    """Runs Python, and prints how long it took from launch to exit."""
-    start = time.perf_counter()
-    with tempfile.TemporaryFile() as log:
-        line = [sys.executable, *map(str, arguments)]
-        child = subprocess.Popen(line, stdin=subprocess.PIPE, stdout=log, stderr=log)
-        child.stdin.write(stdin)
-        child.stdin.close()
-        _, status, usage = os.wait4(child.pid, 0)
-        if status:
-            log.seek(0)
-            sys.exit(log.read().decode()[-2000:])
-    print(f"{name}: {time.perf_counter() - start:.1f} s, {usage.ru_maxrss // 1024} MB", flush=True)
-
-
-def command(name, *arguments, stdin=b""):
-    process(name, "-m", "seq2seq_ctx", *arguments, stdin=stdin)
-
-
-def call(name, function, times=20):
-    function()
-    marks = [time.perf_counter()] + [(function(), time.perf_counter())[1] for _ in range(times)]
-    median = statistics.median(after - before for before, after in itertools.pairwise(marks))
-    print(f"{name}: {1000 * median:.1f} ms", flush=True)
-
-
 class Bench:
     def __init__(self, model, manual, scratch):
         self.model, self.manual, self.scratch = model, manual, scratch
-        self.daily = [each.turns for each in read_dailydialog(manual / "ijcnlp_dailydialog.zip")]
+        self.daily = daily_conversations(manual)
         self.films = [d.turns for d in read_cornell(manual / "cornell_movie_dialogs_corpus.zip")]
 
     def file(self, name, lines):
@@ -146,13 +115,14 @@ class Bench:
 
     def python(self):
         bot, turns = seq2seq_ctx.load(self.model), [t for each in self.daily[:200] for t in each]
-        call("reply, 4 turns", lambda: bot.reply(turns[:4]))
-        call("reply, 1,000 turns", lambda: bot.reply(turns[:1000]))
-        call("reply, 700 turns as one", lambda: bot.reply(" ".join(turns[:700])))
-        call("reply_batch, 200 dialogues", lambda: bot.reply_batch(self.daily[:200]), 3)
-        call("score", lambda: bot.score(turns[:4], turns[4]))
-        call("tag, 1 utterance", lambda: bot.tag(turns[:1]))
-        call("tag_conversation, 1,000 turns", lambda: bot.tag_conversation(turns[:1000]))
+        short = [each[:4] for each in self.daily[:100]]
+        call("reply, 4 turns", bot.reply, short)
+        call("reply, 1,000 turns", bot.reply, [turns[:1000]] * 10)
+        call("reply, 700 turns as one", bot.reply, [" ".join(turns[:700])] * 10)
+        call("reply_batch, 200 dialogues", bot.reply_batch, [self.daily[:200]])
+        call("score", lambda each: bot.score(each[:-1], each[-1]), short)
+        call("tag, 1 utterance", bot.tag, turns[:100])
+        call("tag_conversation, 1,000 turns", bot.tag_conversation, [turns[:1000]] * 10)
 
 
 def main(model_dir, manual_dir, *parts):

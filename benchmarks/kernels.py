@@ -7,24 +7,16 @@ with that one path than without it.
 
 import dataclasses
 import functools
-import random
 import statistics
 import sys
-import time
 
-import numpy as np
-from reply import BEAM3, held_out_dialogues
+from timing import BEAM3, in_turns, openings, stepper
 
 from seq2seq_ctx import runtime
 
 
 def compare(work, variants, inputs):
-    seconds, draw = {name: [] for name in variants}, random.Random(0)
-    for each in inputs:
-        for name in draw.sample(list(variants), len(variants)):
-            start = time.perf_counter()
-            variants[name](each)
-            seconds[name].append(time.perf_counter() - start)
+    seconds = in_turns(work, variants, inputs)
     ours = seconds.pop("all")
     for name, without in seconds.items():
         gain = statistics.median(a / b for a, b in zip(without, ours, strict=True)) - 1
@@ -41,31 +33,28 @@ def training(load, manual_dir):
     from seq2seq_ctx.assembly.parts import NO_PARTS
     from seq2seq_ctx.data import corpus
     from seq2seq_ctx.data.batching import Position
-    from seq2seq_ctx.storage.weights import weights_of
     from seq2seq_ctx.training import plans
-    from seq2seq_ctx.training.optimizer import Optimizer
-    from seq2seq_ctx.training.step import StepNumbers, Update
     from seq2seq_ctx.training.tensorflow_devices import TensorFlowDevices
 
     trained = load()
     config = dataclasses.replace(trained.config, manual_dir=manual_dir)
     devices = TensorFlowDevices(config)
     trained.use_kernels(devices.frozen_kernels)
-    numbers = StepNumbers(np.int32(0), *np.float32([900, 1e-4, 1, 1]))
 
     def time_updates(plan, new_learner, *names):
         source = functools.partial(plan.batcher.endless, 0, Position())
 
-        def stepper(kernels, adam=devices.adam_kernels):
-            model = (learner := new_learner()).model
-            model.use_kernels(kernels)
-            optimizer = Optimizer(model.config.optimizer, weights_of(learner), adam)
-            _, step = devices.training(Update(model, plan.objective, optimizer), source)
-            return lambda batch: step(batch.examples, numbers)
+        def variant(kernels, adam=devices.adam_kernels):
+            return stepper(new_learner(), plan.objective, devices, specs, kernels, adam)
 
-        variants = {name: stepper(each) for name, each in without(devices.kernels, *names).items()}
-        variants["adam"] = stepper(devices.kernels, adam=None)
-        compare(f"training the {plan.learner.model.name}", variants, list(source().take(60)))
+        specs = source().element_spec.examples
+        variants = {name: variant(each) for name, each in without(devices.kernels, *names).items()}
+        variants["adam"] = variant(devices.kernels, adam=None)
+        compare(
+            f"training the {plan.learner.model.name}",
+            variants,
+            [x.examples for x in source().take(60)],
+        )
 
     labelled, dialogues = corpus.load_labelled(config), corpus.load_dialogues(config)
     plan = plans.act_plan(trained.contexts.tagger, labelled, devices, 1)
@@ -86,7 +75,7 @@ def replying(load, manual_dir):
     from seq2seq_ctx import kernels
     from seq2seq_ctx.inference.responder import Responder
 
-    variants, dialogues = {}, held_out_dialogues(manual_dir)
+    variants, dialogues = {}, ["\n".join(turns) for turns in openings(manual_dir, 1024)]
     for name, each in without(kernels.for_replying(tiled=True), "tiles").items():
         (trained := load()).use_kernels(each)
         reply = Responder(trained.generator).replier(trained.decoding("greedy"))

@@ -2,7 +2,7 @@
 
 Usage: serve.py EXPORT_DIR [MANUAL_DIR [PART...]], where a part is load or worst.
 
-load: one client for 15 s, then 16 for 60 s. Each answer is checked against the one that the same
+load: one client for 20 s, then 16 for 30 s. Each answer is compared with the one that the same
 dialogue got alone. worst: each request goes to a fresh server, with the peak memory that it adds
 and the longest that another client's "Hi" waits meanwhile.
 """
@@ -18,9 +18,7 @@ import time
 from pathlib import Path
 
 import aiohttp
-from reply import held_out_dialogues
-
-from seq2seq_ctx import runtime
+from timing import openings
 
 PORT = 18501
 URL = f"http://127.0.0.1:{PORT}/v1/models/bench:predict"
@@ -85,18 +83,17 @@ async def abandon(request):
 
 
 async def load(dialogues, alone, clients, seconds, pid):
-    counts, memory = {"replies": 0, "errors": 0, "wrong": 0}, []
-    deadline = time.perf_counter() + seconds
+    counts, memory = {"replies": 0, "errors": 0, "different": 0}, []
 
     async def client(session, number):
         for dialogue in itertools.cycle(dialogues[number::clients]):
-            if time.perf_counter() > deadline:
+            if time.perf_counter() > start + seconds:
                 return
             async with session.post(URL, json={"instances": [dialogue]}) as answer:
                 if answer.ok:
                     reply = (await answer.json())["predictions"][0]["reply"]
                     counts["replies"] += 1
-                    counts["wrong"] += reply != alone.setdefault(dialogue, reply)
+                    counts["different"] += reply != alone.setdefault(dialogue, reply)
                 else:
                     counts["errors"] += 1
 
@@ -106,30 +103,36 @@ async def load(dialogues, alone, clients, seconds, pid):
             memory.append(megabytes(pid))
 
     async with aiohttp.ClientSession() as session:
+        await post(session, "", ["Hi"])
+        start = time.perf_counter()
         await asyncio.gather(watch(), *(client(session, number) for number in range(clients)))
-    rate = round(counts["replies"] / seconds, 1)
+    rate = round(counts["replies"] / (time.perf_counter() - start), 2)
     print(json.dumps({"clients": clients, "per_second": rate, **counts, "megabytes": memory}))
 
 
 @contextlib.contextmanager
 def serving(export_dir):
     flags = [f"--export_dir={export_dir}", "--model_name=bench", f"--port={PORT}"]
-    command = [sys.executable, "-m", "seq2seq_ctx", "serve", *flags]
+    started, command = time.perf_counter(), [sys.executable, "-m", "seq2seq_ctx", "serve", *flags]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
         try:
             server.stdout.readline()
+            print(f"serve listens after {time.perf_counter() - started:.1f} s", flush=True)
             yield server.pid
         finally:
             server.terminate()
 
 
+def under_load(export_dir, dialogues):
+    alone = {}
+    with serving(export_dir) as pid:
+        asyncio.run(load(dialogues, alone, 1, 20, pid))
+        asyncio.run(load(list(alone) * 16, alone, 16, 30, pid))
+
+
 def main(export_dir, manual_dir=None, *parts):
     if "load" in parts or not parts:
-        runtime.import_tensorflow()
-        dialogues, alone = [dialogue.decode() for dialogue in held_out_dialogues(manual_dir)], {}
-        with serving(export_dir) as pid:
-            asyncio.run(load(dialogues, alone, 1, 15, pid))
-            asyncio.run(load(list(alone), alone, 16, 60, pid))
+        under_load(export_dir, ["\n".join(turns) for turns in openings(manual_dir, 1024)])
     if "worst" in parts or not parts:
         requests = worst_requests()
         for name, request in requests.items():

@@ -12,11 +12,17 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
+
 from seq2seq_ctx.corpora.dailydialog import read_dailydialog
 
 # Our commands keep freed memory in the process. A peer that did not would lose time in page faults.
 KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(4 << 30), "MALLOC_TRIM_THRESHOLD_": str(8 << 30)}
 KEEP_MEMORY["MALLOC_TOP_PAD_"] = str(1 << 29)
+
+# Plain beam search, with every reply made 13 tokens long, END included.
+BEAM3 = {"inference.beam_search.beam_width": 3}
+BEAM3 |= {"inference.min_length": 12, "inference.max_length": 12}
 
 
 def seconds(function, *arguments):
@@ -92,3 +98,19 @@ def in_turns(work, variants, inputs):
         figures = f"median {1000 * statistics.median(times):.1f} ms, {sum(times):.2f} s in all"
         print(f"{work}, {name}: {figures}", flush=True)
     return taken
+
+
+def stepper(learner, objective, devices, specs, kernels, adam):
+    """The trainer's own update on TensorFlow, as a function of a batch with those `specs`."""
+    from seq2seq_ctx.storage.weights import weights_of
+    from seq2seq_ctx.training.optimizer import Optimizer
+    from seq2seq_ctx.training.step import StepNumbers, Update
+    from seq2seq_ctx.training.tensorflow_devices import NUMBERS
+    from seq2seq_ctx.training.tensorflow_step import TensorFlowStep
+
+    learner.model.use_kernels(kernels)
+    optimizer = Optimizer(learner.model.config.optimizer, weights_of(learner), adam)
+    step = TensorFlowStep(Update(learner.model, objective, optimizer), lambda function: function)
+    traced = devices.function(step, [specs, NUMBERS])
+    numbers = StepNumbers(np.int32(0), *np.float32([900, 1e-4, 1, 1]))
+    return lambda batch: float(traced(batch, numbers)[0])

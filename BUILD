@@ -235,6 +235,7 @@ py_library(
         ":compat",
         ":config",
         ":corpora",
+        ":data",
         ":evaluation",
         ":inference",
         ":serving",

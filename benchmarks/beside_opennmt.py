@@ -1,10 +1,10 @@
 """Times the paper's model beside OpenNMT, on the same Cornell pairs cut into the same tokens.
 
-beside_opennmt.py reply MODEL_DIR MANUAL_DIR ENVIRONMENT      which has OpenNMT-tf
-beside_opennmt.py rate MODEL_DIR MANUAL_DIR ENVIRONMENT       which has OpenNMT-py
-beside_opennmt.py quality MODEL_DIR MANUAL_DIR ENVIRONMENT    the same
+beside_opennmt.py reply MODEL_DIR MANUAL_DIR ENVIRONMENT    which has OpenNMT-tf
+beside_opennmt.py train MODEL_DIR MANUAL_DIR ENVIRONMENT    which has OpenNMT-py
 
-MODEL_DIR is a trained css.yml. `quality` also trains ours from nothing, classifier and all.
+MODEL_DIR is a trained css.yml, whose vocabulary the peers get. `train` trains ours from nothing,
+corpora and classifier included, and then the peer.
 """
 
 import itertools
@@ -28,11 +28,10 @@ MODEL |= {"src_vocab": "counts.txt", "src_vocab_size": 31_000, "tgt_vocab_size":
 MODEL |= {"share_vocab": True, "share_embeddings": True, "save_model": "peer/model"}
 MODEL |= {"optim": "adam", "learning_rate": 0.002, "batch_size": 64, "bucket_size": 19_200}
 MODEL |= {"num_workers": 0, "report_every": 50, "seed": 1}
-RATE = {"dropout": [0.2], "train_steps": 150}
 # The best recipe found for it: no dropout, and a rate that falls over the last 600 steps.
-QUALITY = {"dropout": [0.0], "attention_dropout": [0.0], "train_steps": 1500, "valid_steps": 1500}
-QUALITY |= {"start_decay_steps": 900, "decay_steps": 100, "learning_rate_decay": 0.75}
-OUR_STEPS = {"rate": 600, "quality": 800}
+RECIPE = {"dropout": [0.0], "attention_dropout": [0.0], "train_steps": 1500, "valid_steps": 1500}
+RECIPE |= {"start_decay_steps": 900, "decay_steps": 100, "learning_rate_decay": 0.75}
+OUR_STEPS = 800  # which reach a lower dev perplexity than that
 
 
 def write_lines(path, lines):
@@ -88,11 +87,11 @@ def reply(model_dir, manual_dir, environment, folder):
         )
 
 
-def train(work, model_dir, manual_dir, environment, folder):
+def train(model_dir, manual_dir, environment, folder):
     write_corpus(model_dir, manual_dir, folder)
-    flags = ["--config_paths=example_configs/css.yml", f"--train_steps={OUR_STEPS[work]}"]
+    flags = ["--config_paths=example_configs/css.yml", f"--train_steps={OUR_STEPS}"]
     flags += ["--manual_dir", manual_dir, "--output_dir", folder / "ours"]
-    command("ours, whole", "train", *flags, *(["--context_model", model_dir] * (work == "rate")))
+    command("ours, whole", "train", *flags, "--data_dir", folder / "data")
     summary = json.loads((folder / "ours" / "summary.json").read_text())
     for key in ("target_tokens_per_second", "dev_perplexity", "train_seconds", "act_train_seconds"):
         print(f"ours, {key}: {summary[key]:.1f}", flush=True)
@@ -101,8 +100,7 @@ def train(work, model_dir, manual_dir, environment, folder):
         x: {"path_src": f"{y}.src", "path_tgt": f"{y}.tgt"}
         for x, y in (("all", "train"), ("valid", "dev"))
     }
-    recipe = MODEL | {"rate": RATE, "quality": QUALITY}[work]
-    (folder / "peer.yml").write_text(json.dumps(recipe | {"data": data}))
+    (folder / "peer.yml").write_text(json.dumps(MODEL | RECIPE | {"data": data}))
     line = [Path(environment, "bin", "onmt_train").absolute(), "-config", "peer.yml"]
     options = {"cwd": folder, "env": os.environ | KEEP_MEMORY, "stderr": subprocess.PIPE}
     log = subprocess.run(line, text=True, check=True, **options).stderr
@@ -115,7 +113,4 @@ def train(work, model_dir, manual_dir, environment, folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        if sys.argv[1] == "reply":
-            reply(*sys.argv[2:], Path(scratch))
-        else:
-            train(*sys.argv[1:], Path(scratch))
+        {"reply": reply, "train": train}[sys.argv[1]](*sys.argv[2:], Path(scratch))

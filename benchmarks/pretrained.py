@@ -43,16 +43,16 @@ class Bench:
             call(f"rank, {size:,} candidates", lambda x: bot.rank(self.talks[0][:3], x), lists)
 
     def train(self):
-        lines = (json.dumps({"turns": turns}) + "\n" for turns in self.talks[:600])
+        lines = (json.dumps({"turns": turns}) + "\n" for turns in self.talks[:540])
         (self.scratch / "talks.jsonl").write_text("".join(lines))
         flags = ["--config_paths=example_configs/chat.yml", "--context_model", self.model]
         flags += ["--dialogues", self.scratch / "talks.jsonl", "--data_dir", self.scratch]
-        flags += ["--train_steps=20", "--schedule=train", "--model_params={ranker.train_epochs: 2}"]
+        flags += ["--train_steps=10", "--schedule=train", "--model_params={ranker.train_epochs: 2}"]
         for backend in ("tensorflow", "jax"):
             output = ["--output_dir", self.scratch / backend]
             command(f"train chat.yml, {backend}", "train", *flags, *output, KERAS_BACKEND=backend)
             summary = json.loads((self.scratch / backend / "summary.json").read_text())
-            print(f"  {summary['train_seconds']:.0f} s of that for 20 steps, tracing included")
+            print(f"  {summary['train_seconds']:.0f} s of that for 10 steps, tracing included")
 
     def chat(self):
         self.replies("chat.yml", self.model, openings(self.manual, 40))

@@ -12,6 +12,7 @@ from seq2seq_ctx import load_config, runtime
 
 # Two processes share the tests, and would slow each other down with more threads.
 os.environ |= {"TF_NUM_INTRAOP_THREADS": "1", "TF_NUM_INTEROP_THREADS": "1"}
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # it slows small models; test-all turns it on
 os.environ["JAX_PLATFORMS"] = "cpu"  # or a machine with libtpu would ask a metadata server
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"  # compiling outlasts running

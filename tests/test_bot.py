@@ -125,6 +125,7 @@ def test_misuse_is_named(bot, model_dir):
         seq2seq_ctx.load("no/such/folder")
 
 
+@pytest.mark.slow
 def test_moved_folder_replies_with_nothing_on_stderr(bot, model_dir, tmp_path):
     shutil.copytree(
         model_dir, tmp_path / "moved", ignore=shutil.ignore_patterns("checkpoints", "logs")

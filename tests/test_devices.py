@@ -147,6 +147,7 @@ def test_gpu_step_traces_in_each_precision(name, functions, monkeypatch):
         assert dtype in products <= {dtype, tf.float32}
 
 
+@pytest.mark.slow
 def test_float16_retries_an_overflow_and_any_device_carries_on(tmp_path, classifier_dir):
     def config(**flags):
         return tiny_config(output_dir=tmp_path, context_model=classifier_dir, **flags)

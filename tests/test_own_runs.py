@@ -63,6 +63,7 @@ def test_subwords_of_any_script_survive_from_corpus_to_export(talks, tmp_path, c
         train(config)
 
 
+@pytest.mark.slow
 def test_fine_tuning_learns_new_words_and_starts_from_the_old_model(talks, tmp_path, model_dir):
     def tuned(name, steps, rate):
         params = {"softmax.cutoffs": [100, 300], "softmax.tail_dims": [48, 32]}
@@ -80,6 +81,7 @@ def test_fine_tuning_learns_new_words_and_starts_from_the_old_model(talks, tmp_p
     assert tuned("well", 60, 0.008).reply(["3.", "Как дела?"]).text == "Хорошо 🙂"
 
 
+@pytest.mark.slow
 def test_own_labels_serve_as_a_further_context(tmp_path, classifier_dir):
     rows = [f"I am {w} {n},{w[0].upper()}" for n in range(60) for w in ("happy", "sad")]
     (tmp_path / "moods.csv").write_text("\n".join(["text,label", *rows]))

@@ -295,7 +295,7 @@ def test_merit_is_the_log_probability_less_the_generic_share_and_the_costs():
     generator, prompt = tiny_generator({"context.enabled": False}), "w1 w2 w3"
     generator.model.softmax.start_from(np.log([0.3, 1e-9, 1e-9, 0.5, *[0.001] * 199]))
     decoding = plain(beam_width=30, top_k=3, temperature=2, min_length=1, max_length=3)
-    decoding = dataclasses.replace(decoding, generic_penalty=0.6, said_before_penalty=7)
+    decoding = dataclasses.replace(decoding, generic_penalty=0.6, said_before_penalty=7.0)
     responder = Responder(generator)
     found = responder.searcher(decoding)(tf.constant([f"w0\n{prompt}"])).found
     texts, lengths = generator.vocabulary.to_text(found.ids)[0], found.lengths[0].numpy()

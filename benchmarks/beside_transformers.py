@@ -6,6 +6,7 @@ beside_transformers.py llama MODEL_DIR ENVIRONMENT PROGRAMS      it has gguf too
 """
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -65,7 +66,8 @@ def llama(model_dir, environment, programs):
         quiet = {"check": True, "capture_output": True, "text": True}
         subprocess.run([Path(programs, "llama-quantize"), whole, narrow, "Q8_0"], **quiet)
         # As in a usual reply of ours: a shared prompt of 48 tokens, and then 14 steps.
-        flags = ["-npp", "48", "-ntg", "14", "-npl", "1,12,1,12,1,12", "-pps", "-kvu", "-c", "1024"]
+        flags = ["-npp", "48", "-ntg", "14", "-npl", "1,12,1,12", "-pps", "-kvu", "-c", "1024"]
+        flags += ["--threads", str(os.process_cpu_count())]
         for file in (whole, narrow):
             line = [Path(programs, "llama-batched-bench"), "-m", file, "--output-format", "jsonl"]
             done = subprocess.run(line + flags, **quiet)

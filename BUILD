@@ -67,7 +67,6 @@ py_library(
     name = "kernels",
     srcs = glob(["seq2seq_ctx/kernels/*.py"]),
     deps = [
-        ":base",
         ":config",
         ":layers",
     ],

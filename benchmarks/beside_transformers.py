@@ -21,11 +21,9 @@ REPLIES, BATCHES = 30, 10
 
 
 def reply(model_dir, manual_dir, environment):
-    exact = {"inference.precision": "float32"}
-    bots = {"ours": seq2seq_ctx.load(model_dir)}
-    bots["ours in float32"] = seq2seq_ctx.load(model_dir, model_params=exact)
+    bot = seq2seq_ctx.load(model_dir)
     with peer(environment, "chatting.py", RIVAL) as ask:
-        variants = {name: bot.reply for name, bot in bots.items()} | {"transformers": ask}
+        variants = {"ours": bot.reply, "transformers": ask}
         in_turns("a reply", variants, openings(manual_dir, REPLIES))
 
 

@@ -14,7 +14,6 @@ model_params:
   inference:
     beam_search.length_penalty_weight: 0.6
     sampling: {temperature: 0.45, awaited: 0.8}
-    precision: auto
 
 # With --dialogues, training fits these to your data.
 adjustable_params:

@@ -229,22 +229,20 @@ except ModelError as error:
     assert "--model_params '{some.key: FOLDER}'" in message
 
 
-@pytest.mark.parametrize(
-    ("tiled", "precision", "tolerance"), [(True, "float32", 1e-5), (False, "bfloat16", 0.03)]
-)
-def test_merged_blocks_score_and_search_as_the_adapted_ones(tiled, precision, tolerance):
+@pytest.mark.parametrize("tiled", [False, True])
+def test_merged_blocks_score_and_search_as_the_adapted_ones(tiled):
     generator, random = generator_for(language_model().config), np.random.default_rng(0)
     dialogues, replies = tf.constant(["Tea?", "\n".join(TURNS)]), tf.constant(["Yes, hot.", "No"])
     published_scores = Responder(generator).score(dialogues, replies)["score"]
     for weight in generator.model.language.trainable_weights:
         weight.assign(random.normal(0, 0.2, weight.shape))
     plain = Responder(generator).score(dialogues, replies)["score"]
-    assert np.abs(plain / published_scores - 1).max() > 2 * tolerance
+    assert np.abs(plain / published_scores - 1).max() > 0.05
 
-    generator.model.use_kernels(kernels.for_fixed_weights(tiled, precision))
+    generator.model.use_kernels(kernels.for_fixed_weights(tiled))
     fast = Responder(generator)
-    np.testing.assert_allclose(fast.score(dialogues, replies)["score"], plain, rtol=tolerance)
+    np.testing.assert_allclose(fast.score(dialogues, replies)["score"], plain, rtol=1e-5)
     decoding = resolve(Decoding(), "paper_beam", {"inference.max_length": 3})
     reading, _, found, _ = fast.searcher(decoding)(dialogues)
     generator.model.use_kernels(Kernels())
-    np.testing.assert_allclose(found.log_probs, forced(generator, reading, found), rtol=tolerance)
+    np.testing.assert_allclose(found.log_probs, forced(generator, reading, found), rtol=1e-5)

@@ -57,11 +57,6 @@ class Decoding:
     allow_unknown: bool = setting(False, "The unknown-word token may be written.")
     block_profanity: bool = setting(True, "Never write a slur or strong profanity.")
     blocked_words: tuple[str, ...] = setting((), "Further words or phrases never to write.")
-    precision: str = setting(
-        "float32",
-        "Of a pretrained decoder's products; auto is bfloat16 where the CPU has it.",
-        choices=("auto", "float32", "bfloat16"),
-    )
 
     def __post_init__(self) -> None:
         if self.chosen_beam > self.width:

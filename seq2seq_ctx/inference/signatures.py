@@ -25,7 +25,7 @@ class Signatures:
         """`decoding` names the preset that stands in for "default"."""
         self._trained, self._has_copies, params = trained, True, trained.params
         self.decoding, self.labels = trained.decoding(decoding), trained.contexts.labels
-        trained.use_kernels(kernels.for_fixed_weights(tiled, self.decoding.precision))
+        trained.use_kernels(kernels.for_fixed_weights(tiled))
         self.load = Load(self.decoding.width, bool(params.pretrained))
         self._replying = {
             reply_signature(preset, steered): (preset, steered)

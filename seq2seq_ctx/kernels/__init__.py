@@ -6,7 +6,6 @@ checks. benchmarks/kernels.py finds each worth 15% or more, but for `scan`, whic
 
 import dataclasses
 
-from seq2seq_ctx import runtime
 from seq2seq_ctx.kernels.backprop import unroll_lstm
 from seq2seq_ctx.kernels.blocks import MergedBlocks
 from seq2seq_ctx.kernels.loops import scan
@@ -26,8 +25,6 @@ def for_replying(tiled: bool = False) -> Kernels:
     return Kernels("float32", MarkedRows, scan, pool_real_tokens, tiles=Tiles() if tiled else None)
 
 
-def for_fixed_weights(tiled: bool, precision: str = "float32") -> Kernels:
-    """As `for_replying`, for a model that nobody changes. `precision` is a pretrained decoder's."""
-    if precision == "auto":
-        precision = "bfloat16" if runtime.cpu_has_bfloat16() else "float32"
-    return dataclasses.replace(for_replying(tiled), block=MergedBlocks(precision, tiled))
+def for_fixed_weights(tiled: bool) -> Kernels:
+    """As `for_replying`, for a model that nobody changes."""
+    return dataclasses.replace(for_replying(tiled), block=MergedBlocks(tiled))

@@ -12,15 +12,15 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from seq2seq_ctx.kernels.tiles import cut, held
+from seq2seq_ctx.kernels.tiles import cut, held, product
 from seq2seq_ctx.layers.llama import AdaptedDense, LlamaBlock, RootMeanSquareNorm
 
 
 class MergedBlocks:
     """Holds copies of the matrices, which no later update reaches."""
 
-    def __init__(self, dtype: str, tiled: bool) -> None:
-        self._dtype, self._tiled = dtype, tiled
+    def __init__(self, tiled: bool) -> None:
+        self._tiled = tiled
         self._matrices: dict[str, dict[str, list[tf.Variable]]] = {}
         self._shared: Any = None
 
@@ -41,19 +41,13 @@ class MergedBlocks:
         return self._shared(*weights, *inputs)
 
     def _merged(self, layer: AdaptedDense) -> list[tf.Variable]:
-        matrix = tf.cast(layer.kernel + tf.matmul(layer.down, layer.up), self._dtype)
-        return [held(tf.transpose(tile)) for tile in (cut(matrix) if self._tiled else [matrix])]
+        matrix = layer.kernel + tf.matmul(layer.down, layer.up)
+        return [held(tile) for tile in (cut(matrix) if self._tiled else [matrix])]
 
     def _run(self, block: LlamaBlock, matrices: Any, scales: Any, *inputs: Any) -> Any:
-        layers = {name: functools.partial(_product, tiles) for name, tiles in matrices.items()}
+        layers = {name: functools.partial(product, tiles=tiles) for name, tiles in matrices.items()}
         layers |= {name: _call(getattr(block, name), scale=x) for name, x in scales.items()}
         return _call(block, **layers)(*inputs)
-
-
-def _product(tiles: list[tf.Tensor], rows: tf.Tensor) -> tf.Tensor:
-    """A tile has a row for each output, which is the faster way round when the rows are few."""
-    rows = tf.cast(rows, tiles[0].dtype)
-    return tf.cast(tf.concat([tf.matmul(rows, x, transpose_b=True) for x in tiles], 1), tf.float32)
 
 
 def _within(block: LlamaBlock, kind: type) -> dict[str, Any]:

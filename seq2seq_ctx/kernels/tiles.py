@@ -4,6 +4,8 @@ A CPU hardly speeds such a product up by sharing it among threads, but it runs s
 side by side. So each matrix is cut, once, into a few tiles of columns.
 """
 
+from collections.abc import Sequence
+
 import keras
 import tensorflow as tf
 
@@ -23,7 +25,11 @@ class Tiles:
             with tf.init_scope():
                 tiles = [held(x) for x in cut(tf.transpose(kernel) if transposed else kernel)]
             self._made.setdefault(key, tiles)  # another thread may already be using its own
-        return tf.concat([tf.matmul(rows, tile) for tile in self._made[key]], axis=1)
+        return product(rows, self._made[key])
+
+
+def product(rows: tf.Tensor, tiles: Sequence[tf.Tensor]) -> tf.Tensor:
+    return tf.concat([tf.matmul(rows, tile) for tile in tiles], axis=1)
 
 
 def held(tile: tf.Tensor) -> tf.Variable:

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import tensorflow as tf
@@ -21,6 +22,9 @@ _ROUTE = re.compile(
     r"(?P<action>|/metadata|:predict)"
 )
 _SENT_AT_ONCE = 1 << 16  # characters
+# TensorFlow takes seconds over a signature's first call. A client's default and the chat page's
+# are called at start-up; all thirteen of a chat model would keep the server closed for minutes.
+_WARMED = {"serving_default", "nbest", "tag_turns"}
 
 
 class LocalModel:
@@ -49,8 +53,8 @@ class LocalModel:
             for signature, definition in exported.read_meta_graph(path).signature_def.items()
         }
         self._scheduler = Scheduler(self._run, self._export.load)
-        for signature, types in self._types.items():
-            self._run(signature, {name: [kind()] for name, kind in types.items()})
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(self._warm_up, _WARMED & self._types.keys()))
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
         route = _ROUTE.fullmatch(request.path)
@@ -74,6 +78,9 @@ class LocalModel:
         healthy = {"error_code": "OK", "error_message": ""}
         status = {"version": version, "state": "AVAILABLE", "status": healthy}
         return web.json_response({"model_version_status": [status]})
+
+    def _warm_up(self, signature: str) -> None:
+        self._run(signature, {name: [kind()] for name, kind in self._types[signature].items()})
 
     def _run(self, signature: str, inputs: Columns) -> dict[str, np.ndarray]:
         return exported.call(self._export[signature], inputs)

@@ -62,12 +62,11 @@ class HeldOutScorer:
         conversations, learned = test.first(test.size), test.learned(tf.range(test.size))
         describe, featurizer = Describer(generator.contexts).eagerly, generator.featurizer
         self._examples = reply_examples(conversations, featurizer, describe, False, learned)
+        places, owners = reply_places(conversations, learned)
         # A rival is set beside another prompt than its own, from which it cannot copy.
-        texts = tf.gather(conversations.values, reply_places(conversations, learned)[0])
-        self._rivals = featurizer.replies(
-            generator.vocabulary.tokens(texts), featurizer.target_limit
-        )
-        self._owners = reply_places(conversations, learned)[1].numpy()
+        tokens = generator.vocabulary.tokens(tf.gather(conversations.values, places))
+        self._rivals = featurizer.replies(tokens, featurizer.target_limit)
+        self._owners = owners.numpy()
         self._log_probs = _summed(generator)
 
     def score(self, swap_context: bool = False) -> HeldOut:

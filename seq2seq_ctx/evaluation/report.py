@@ -142,20 +142,15 @@ def _test_data(
     test = corpus.load_dialogues(config, ["test"])["test"]
     if config.test_dialogues:
         return test, {"name": config.test_dialogues, "caution": ""}
-    if test.size and not all(each.model == FAQ for each in configs):
-        caution = "An FAQ that was made from this file has seen them." * any(
-            each.model == FAQ for each in configs
-        )
-        return test, {
-            "name": f"the test split of {given or config.dialogue_corpus}",
-            "caution": caution,
-        }
+    faqs = [each.model == FAQ for each in configs]
+    if test.size and not all(faqs):
+        name = f"the test split of {given or config.dialogue_corpus}"
+        caution = "An FAQ that was made from this file has seen them." if any(faqs) else ""
+        return test, {"name": name, "caution": caution}
     whole = dataclasses.replace(config, dialogues=None, dev_dialogues=None, test_dialogues=given)
     caution = "That is the whole file. For a model that learned from it, this tests memory alone."
-    return corpus.load_dialogues(whole, ["test"], False)["test"], {
-        "name": str(given),
-        "caution": caution,
-    }
+    test = corpus.load_dialogues(whole, ["test"], report=False)["test"]
+    return test, {"name": str(given), "caution": caution}
 
 
 def _prompts(test: Dialogues) -> Scripts:

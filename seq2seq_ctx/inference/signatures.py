@@ -23,7 +23,8 @@ class Signatures:
 
     def __init__(self, trained: Trained, decoding: str = "default", tiled: bool = False) -> None:
         """`decoding` names the preset that stands in for "default"."""
-        self._trained, self._has_copies, params = trained, True, trained.params
+        self._trained, params = trained, trained.params
+        self._has_copies = tiled or bool(params.pretrained)
         self.decoding, self.labels = trained.decoding(decoding), trained.contexts.labels
         trained.use_kernels(kernels.for_fixed_weights(tiled))
         self.load = Load(self.decoding.width, bool(params.pretrained))

@@ -80,7 +80,9 @@ def _checked_folder(config: Config, parts: Parts) -> ModelFolder:
     if not (config.dialogues and config.output_dir and config.params.sentence_encoder):
         raise ConfigError("An FAQ needs --dialogues, --output_dir and context.sentence_encoder.")
     unused = ("dev_dialogues", "test_dialogues", "init_from", "context_model", "labels")
-    for name in [x for x in unused if getattr(config, x)] + ["parts"] * (parts != NO_PARTS):
+    given = [name for name in unused if getattr(config, name)]
+    if given or parts != NO_PARTS:
+        name = given[0] if given else "parts"
         raise ConfigError(f"An FAQ is made from all of --dialogues, and takes no {name}.")
     folder = ModelFolder(config.output_dir)
     folder.refuse_tensorflow_1()

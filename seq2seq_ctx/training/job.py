@@ -87,9 +87,8 @@ def _train_on_dialogues(
     if replying and not (frozen or folder.has_begun(RANKER)):
         published = pretrained.find_all(config)
     unmade = [each for each in (config, *extras) if not frozen and not each.context_model]
-    corpus.prepare(
-        config, [each.act_corpus for each in unmade] + [config.dialogue_corpus] * replying
-    )
+    corpora = [each.act_corpus for each in unmade]
+    corpus.prepare(config, [*corpora, config.dialogue_corpus] if replying else corpora)
     dialogues = generating.checked_data(folder, config) if replying else None
 
     with guards.sole_trainer(folder):

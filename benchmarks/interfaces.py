@@ -7,11 +7,12 @@ python. MANUAL_DIR holds the three corpora. Each line is a name, its figure and 
 import itertools
 import json
 import random
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from timing import BEAM3, call, command, daily_conversations, process
+from timing import BEAM3, call, command, daily_conversations, in_turns, process
 
 import seq2seq_ctx
 from seq2seq_ctx.corpora.cornell import read_cornell
@@ -116,6 +117,7 @@ class Bench:
     def python(self):
         bot, turns = seq2seq_ctx.load(self.model), [t for each in self.daily[:200] for t in each]
         short = [each[:4] for each in self.daily[:100]]
+        self.beside_chat(bot, turns[:100])
         call("reply, 4 turns", bot.reply, short)
         call("reply, 1,000 turns", bot.reply, [turns[:1000]] * 10)
         call("reply, 700 turns as one", bot.reply, [" ".join(turns[:700])] * 10)
@@ -123,6 +125,19 @@ class Bench:
         call("score", lambda each: bot.score(each[:-1], each[-1]), short)
         call("tag, 1 utterance", bot.tag, turns[:100])
         call("tag_conversation, 1,000 turns", bot.tag_conversation, [turns[:1000]] * 10)
+
+    def beside_chat(self, bot, prompts):
+        """The command also tags each prompt, so the call does too."""
+        line = [sys.executable, "-m", "seq2seq_ctx", "chat", "--model_dir", self.model]
+        with subprocess.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as chat:
+
+            def typed(prompt):
+                chat.stdin.write(f"/reset\n{prompt}\n".encode())
+                chat.stdin.flush()
+                return next(line for line in chat.stdout if line.startswith(b"bot:"))
+
+            variants = {"Python": lambda x: (bot.tag_conversation(x), bot.reply(x)), "chat": typed}
+            in_turns("a turn", variants, prompts)
 
 
 def main(model_dir, manual_dir, *parts):

@@ -14,7 +14,7 @@ model_params:
   optimizer: {learning_rate: 0.0015, weight_decay: 0}
   inference:
     beam_search.length_penalty_weight: 0.6
-    sampling: {temperature: 0.45, awaited: 0.8}
+    sampling: {temperature: 0.45, awaited: 0.9}
 
 # With --dialogues, training fits these to your data.
 adjustable_params:

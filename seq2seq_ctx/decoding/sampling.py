@@ -31,7 +31,7 @@ def draw(best: Candidates, uniforms: tf.Tensor, decoding: Decoding) -> tf.Tensor
 def stragglers(tokens: tf.Tensor, decoding: Decoding) -> tf.Tensor:
     """From each of N samples' last token, marks those that go on when enough others have ended.
 
-    The last few would take a quarter of the steps, and are seldom the best.
+    The longest of twelve alone would take a sixth of the steps, and is seldom the best.
     """
     ended = tf.reshape(tokens == END, [-1, decoding.width])
     count = tf.math.count_nonzero(ended, axis=1, keepdims=True)

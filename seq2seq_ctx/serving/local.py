@@ -23,7 +23,7 @@ _ROUTE = re.compile(
 )
 _SENT_AT_ONCE = 1 << 16  # characters
 # TensorFlow takes seconds over a signature's first call. A client's default and the chat page's
-# are called at start-up; all thirteen of a chat model would keep the server closed for minutes.
+# are called at start-up; all those of a chat model would keep the server closed for minutes.
 _WARMED = {"serving_default", "nbest", "tag_turns"}
 
 

@@ -41,6 +41,8 @@ def write_lines(path, lines):
 def write_corpus(model_dir, manual_dir, folder):
     """Writes the peers' files. Returns four-turn test dialogues, with their last turn's tokens."""
     seq2seq_ctx.runtime.import_tensorflow()
+    import tensorflow as tf
+
     from seq2seq_ctx.data import corpus
     from seq2seq_ctx.storage.folder import GENERATOR, ModelFolder
     from seq2seq_ctx.text.vocabulary import Vocabulary
@@ -51,8 +53,9 @@ def write_corpus(model_dir, manual_dir, folder):
     vocabulary, draw, dialogues = Vocabulary(words), random.Random(0), []
     splits = corpus.load(seq2seq_ctx.load_config(manual_dir=manual_dir), "cornell")
     for name, split in splits.items():
-        tokens = split.turns.with_values(vocabulary.tokenize(split.turns.values)[:, :49]).to_list()
-        lines = [[b" ".join(turn).decode().lower() for turn in each] for each in tokens]
+        tokens = vocabulary.tokenize(split.turns.values)[:, :49]
+        joined = split.turns.with_values(tf.strings.reduce_join(tokens, axis=1, separator=" "))
+        lines = [[turn.decode().lower() for turn in each] for each in joined.to_list()]
         pairs = [pair for each in lines for pair in itertools.pairwise(each) if all(pair)]
         draw.shuffle(pairs)
         for side, ending in enumerate(("src", "tgt")):
@@ -103,7 +106,13 @@ def train(model_dir, manual_dir, environment, folder):
     (folder / "peer.yml").write_text(json.dumps(MODEL | RECIPE | {"data": data}))
     line = [Path(environment, "bin", "onmt_train").absolute(), "-config", "peer.yml"]
     options = {"cwd": folder, "env": os.environ | KEEP_MEMORY, "stderr": subprocess.PIPE}
-    log = subprocess.run(line, text=True, check=True, **options).stderr
+    log = ""
+    with subprocess.Popen(line, text=True, **options) as child:
+        for entry in child.stderr:
+            print(entry, end="", file=sys.stderr)
+            log += entry
+    if child.returncode:
+        sys.exit("OpenNMT-py failed.")
     reports = re.findall(r"/ *(\d+) tok/s; *(\d+) sec", log)
     rates = [int(rate) for rate, _ in reports[1:]]  # the first holds its start-up
     print(f"OpenNMT-py: {sum(rates) / len(rates):.0f} tokens/s, {reports[-1][1]} s")

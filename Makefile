@@ -77,7 +77,7 @@ bench-peers: install .venv-torch/ready .venv-opennmt-py/ready .venv-opennmt-tf/r
 	$(if $(LLAMA_BIN),$(BENCH)/beside_transformers.py llama runs/chat .venv-torch "$(LLAMA_BIN)")
 	$(if $(FAQ_DIR),$(BENCH)/faq.py speed "$(FAQ_DIR)" .venv-torch)
 	$(BENCH)/beside_opennmt.py reply runs/css $(CORPORA) .venv-opennmt-tf
-	$(BENCH)/beside_opennmt.py train runs/css $(CORPORA) .venv-opennmt-py
+	$(BENCH)/beside_opennmt.py train $(CORPORA) .venv-opennmt-py
 
 # OpenNMT-tf needs this Python. OpenNMT-py pins an old torch, so its needs are listed apart.
 PEER_PYTHON ?= python3.11

@@ -1,10 +1,10 @@
 """Times the paper's model beside OpenNMT, on the same Cornell pairs cut into the same tokens.
 
 beside_opennmt.py reply MODEL_DIR MANUAL_DIR ENVIRONMENT    which has OpenNMT-tf
-beside_opennmt.py train MODEL_DIR MANUAL_DIR ENVIRONMENT    which has OpenNMT-py
+beside_opennmt.py train MANUAL_DIR ENVIRONMENT              which has OpenNMT-py
 
-MODEL_DIR is a trained css.yml, whose vocabulary the peers get. `train` trains ours from nothing,
-corpora and classifier included, and then the peer.
+MODEL_DIR is a trained css.yml. `train` trains one from nothing, corpora and classifier included,
+and then the peer. Each peer gets that model's vocabulary.
 """
 
 import itertools
@@ -90,8 +90,7 @@ def reply(model_dir, manual_dir, environment, folder):
         )
 
 
-def train(model_dir, manual_dir, environment, folder):
-    write_corpus(model_dir, manual_dir, folder)
+def train(manual_dir, environment, folder):
     flags = ["--config_paths=example_configs/css.yml", f"--train_steps={OUR_STEPS}"]
     flags += ["--manual_dir", manual_dir, "--output_dir", folder / "ours"]
     command("ours, whole", "train", *flags, "--data_dir", folder / "data")
@@ -99,6 +98,7 @@ def train(model_dir, manual_dir, environment, folder):
     for key in ("target_tokens_per_second", "dev_perplexity", "train_seconds", "act_train_seconds"):
         print(f"ours, {key}: {summary[key]:.1f}", flush=True)
 
+    write_corpus(folder / "ours", manual_dir, folder)
     data = {
         x: {"path_src": f"{y}.src", "path_tgt": f"{y}.tgt"}
         for x, y in (("all", "train"), ("valid", "dev"))

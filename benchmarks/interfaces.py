@@ -12,7 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from timing import BEAM3, call, command, daily_conversations, in_turns, process
+from timing import BEAM3, call, command, daily_conversations, in_turns, process, run_parts
 
 import seq2seq_ctx
 from seq2seq_ctx.corpora.cornell import read_cornell
@@ -140,12 +140,5 @@ class Bench:
             in_turns("a turn", variants, prompts)
 
 
-def main(model_dir, manual_dir, *parts):
-    with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(Path(model_dir), Path(manual_dir), Path(scratch))
-        for part in parts or ("data", "train", "commands", "python"):
-            getattr(bench, part)()
-
-
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    run_parts(Bench, ("data", "train", "commands", "python"), *sys.argv[1:])

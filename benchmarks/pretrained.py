@@ -1,18 +1,16 @@
 """Times chat.yml and faq.yml through each interface, on small and large inputs. Linux only.
 
-Usage: pretrained.py MODEL_DIR MANUAL_DIR [PART...], where a part is pieces, train, chat or faq.
-MODEL_DIR is a trained chat.yml. The inputs are from DailyDialog.
+Usage: pretrained.py MODEL_DIR MANUAL_DIR [PART...], where a part is pieces, train, chat, evaluate
+or faq. MODEL_DIR is a trained chat.yml. The inputs are from DailyDialog.
 """
 
 import csv
 import itertools
 import json
 import sys
-import tempfile
-from pathlib import Path
 
 import serve
-from timing import call, command, daily_conversations, openings
+from timing import call, command, daily_conversations, openings, run_parts
 
 import seq2seq_ctx
 
@@ -22,6 +20,10 @@ class Bench:
         self.model, self.manual, self.scratch = model, manual, scratch
         self.talks = daily_conversations(manual)
         self.turns = [turn for each in self.talks for turn in each]
+
+    def conversations(self, name, talks):
+        (self.scratch / name).write_text("".join(json.dumps({"turns": x}) + "\n" for x in talks))
+        return self.scratch / name
 
     def pieces(self):
         bot = seq2seq_ctx.load(self.model)
@@ -43,10 +45,9 @@ class Bench:
             call(f"rank, {size:,} candidates", lambda x: bot.rank(self.talks[0][:3], x), lists)
 
     def train(self):
-        lines = (json.dumps({"turns": turns}) + "\n" for turns in self.talks[:540])
-        (self.scratch / "talks.jsonl").write_text("".join(lines))
+        talks = self.conversations("talks.jsonl", self.talks[:540])
         flags = ["--config_paths=example_configs/chat.yml", "--context_model", self.model]
-        flags += ["--dialogues", self.scratch / "talks.jsonl", "--data_dir", self.scratch]
+        flags += ["--dialogues", talks, "--data_dir", self.scratch]
         flags += ["--train_steps=10", "--schedule=train", "--model_params={ranker.train_epochs: 2}"]
         for backend in ("tensorflow", "jax"):
             output = ["--output_dir", self.scratch / backend]
@@ -56,6 +57,11 @@ class Bench:
 
     def chat(self):
         self.replies("chat.yml", self.model, openings(self.manual, 40))
+
+    def evaluate(self):
+        tests = self.conversations("tests.jsonl", [turns[:4] for turns in self.talks[-10:]])
+        flags = ["--model_dir", self.model, "--test_dialogues", tests, "--data_dir", self.scratch]
+        command("chat.yml, evaluate 10 talks", "evaluate", *flags, "--output_dir", self.scratch)
 
     def faq(self):
         for size, backend in ((100, "jax"), (100, "tensorflow"), (10_000, "tensorflow")):
@@ -88,12 +94,5 @@ class Bench:
         serve.under_load(export, ["\n".join(turns) for turns in dialogues])
 
 
-def main(model_dir, manual_dir, *parts):
-    with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(Path(model_dir), Path(manual_dir), Path(scratch))
-        for part in parts or ("pieces", "train", "chat", "faq"):
-            getattr(bench, part)()
-
-
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    run_parts(Bench, ("pieces", "train", "chat", "evaluate", "faq"), *sys.argv[1:])

@@ -114,3 +114,11 @@ def stepper(learner, objective, devices, specs, kernels, adam):
     traced = devices.function(step, [specs, NUMBERS])
     numbers = StepNumbers(np.int32(0), *np.float32([900, 1e-4, 1, 1]))
     return lambda batch: float(traced(batch, numbers)[0])
+
+
+def run_parts(bench, every_part, model_dir, manual_dir, *parts):
+    """Makes a `bench`, with a scratch folder, and calls the methods named, or else `every_part`."""
+    with tempfile.TemporaryDirectory() as scratch:
+        made = bench(Path(model_dir), Path(manual_dir), Path(scratch))
+        for part in parts or every_part:
+            getattr(made, part)()

@@ -123,7 +123,7 @@ def _bits(functions: Signatures, bot: Bot, cases: Sequence[Case]) -> tuple[np.nd
     sizes, bits = np.where(sizes <= MAX_REPLY_BYTES, sizes, 0), np.zeros(len(cases))
     scored = [case for case, size in zip(cases, sizes, strict=True) if size]
     nats = bot.score_batch([x.history for x in scored], [x.truth for x in scored])
-    generator = functions.trained().generator
+    generator = functions.models.generator
     tokens = generator.vocabulary.tokens(tf.constant([x.truth for x in scored], tf.string))
     unknown = tf.ragged.boolean_mask(tokens, generator.vocabulary.encode(tokens) == UNKNOWN)
     reach, spelled = generator.config.copied_turns, []

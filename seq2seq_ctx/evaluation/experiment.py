@@ -47,7 +47,7 @@ def run_experiment(
 ) -> dict[str, Any]:
     """Differences are from the first model. The sweep is of the last small one with a context."""
     models, held_out, names = {}, {}, list(opened)
-    trained = {name: functions.trained() for name, functions in opened.items()}
+    trained = {name: functions.models for name, functions in opened.items()}
     for name in names:
         _log.info("Playing the prompts to %s", name)
         models[name], held_out[name] = _evaluate(opened[name], test, prompts, decodings)
@@ -73,7 +73,7 @@ def run_experiment(
 def _evaluate(
     functions: Signatures, test: Dialogues, prompts: Scripts, decodings: Sequence[str]
 ) -> tuple[dict[str, Any], HeldOut]:
-    bot, generator = Bot(functions), functions.trained().generator
+    bot, generator = Bot(functions), functions.models.generator
     scorer = (TranscriptScorer if generator.config.pretrained else HeldOutScorer)(generator, test)
     held_out = scorer.score()
     results: dict[str, Any] = {"test": held_out.figures(), "decodings": {}}

@@ -17,13 +17,13 @@ from seq2seq_ctx.text.history import split_turns
 
 
 class Signatures:
-    """Functions are traced when first needed."""
+    """Functions are traced when first needed. `models` is only to be read; see `trained`."""
 
     declines = False
 
     def __init__(self, trained: Trained, decoding: str = "default", tiled: bool = False) -> None:
         """`decoding` names the preset that stands in for "default"."""
-        self._trained, params = trained, trained.params
+        self.models, params = trained, trained.params
         self._has_copies = tiled or bool(params.pretrained)
         self.decoding, self.labels = trained.decoding(decoding), trained.contexts.labels
         trained.use_kernels(kernels.for_fixed_weights(tiled))
@@ -45,17 +45,17 @@ class Signatures:
     def trained(self) -> Trained:
         """For a caller who may change the weights, which the kernels' copies would not follow."""
         if self._has_copies:
-            self._trained.use_kernels(kernels.for_replying(tiled=False))
+            self.models.use_kernels(kernels.for_replying(tiled=False))
             self._has_copies, self._functions = False, {}
             vars(self).pop("_responder", None)
-        return self._trained
+        return self.models
 
     def tables(self) -> list[Any]:
         """Every lookup table that the functions may read."""
-        contexts = self._trained.contexts
+        contexts = self.models.contexts
         vocabularies = [tagger.vocabulary for tagger in contexts.taggers]
-        if self._trained.replies:
-            featurizer = self._trained.generator.featurizer
+        if self.models.replies:
+            featurizer = self.models.generator.featurizer
             vocabularies += [featurizer.vocabulary, featurizer.source_vocabulary]
         tables = [table for each in dict.fromkeys(vocabularies) for table in each.tables]
         if contexts.sentences is not None:
@@ -74,10 +74,10 @@ class Signatures:
 
     @functools.cached_property
     def _responder(self) -> Responder:
-        return Responder(self._trained.generator, self._trained.ranking)
+        return Responder(self.models.generator, self.models.ranking)
 
     def _make(self, name: str) -> Any:
-        contexts = self._trained.contexts
+        contexts = self.models.contexts
         if name == "tag":
             return signature(lambda text: tag(contexts.tagger, text), "text")
         if name == "tag_turns":
@@ -88,7 +88,7 @@ class Signatures:
             )
         if name in ("score", "attention"):
             return signature(getattr(self._responder, name), "dialogue", "reply")
-        if name == "rank" and (ranking := self._trained.ranking) is not None:
+        if name == "rank" and (ranking := self.models.ranking) is not None:
 
             def ranked(dialogue: tf.Tensor, reply: tf.Tensor) -> Outputs:
                 return {"score": rank(ranking, split_turns(dialogue), reply[:, None])[:, 0]}
@@ -105,7 +105,7 @@ class Signatures:
         return self._replier(*self._replying[name])
 
     def _replier(self, preset: str, steered: bool) -> Any:
-        decoding = self.decoding if preset == "default" else self._trained.decoding(preset)
+        decoding = self.decoding if preset == "default" else self.models.decoding(preset)
         reply = self._responder.replier(decoding)
         if preset == "sample" and steered:
             return signature(reply, "dialogue", "seed", "act")

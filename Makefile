@@ -66,6 +66,7 @@ bench: install
 	$(BENCH)/readers.py $(CORPORA)
 	$(BENCH)/interfaces.py runs/css $(CORPORA)
 	$(BENCH)/pretrained.py runs/chat $(CORPORA)
+	$(BENCH)/pretrained.py runs/css $(CORPORA) chat
 	$(BENCH)/kernels.py training runs/css $(CORPORA)
 	$(BENCH)/kernels.py replying runs/css $(CORPORA)
 	$(BIN)/seq2seq-ctx export --model_dir runs/css --export_dir runs/bench_export

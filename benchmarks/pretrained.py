@@ -1,7 +1,8 @@
 """Times chat.yml and faq.yml through each interface, on small and large inputs. Linux only.
 
 Usage: pretrained.py MODEL_DIR MANUAL_DIR [PART...], where a part is pieces, train, chat, evaluate
-or faq. MODEL_DIR is a trained chat.yml. The inputs are from DailyDialog.
+or faq. MODEL_DIR is a trained chat.yml; for the chat part, any reply model will do. The inputs are
+from DailyDialog.
 """
 
 import csv
@@ -56,7 +57,7 @@ class Bench:
             print(f"  {summary['train_seconds']:.0f} s of that for 10 steps, tracing included")
 
     def chat(self):
-        self.replies("chat.yml", self.model, openings(self.manual, 40))
+        self.replies(self.model.name, self.model, openings(self.manual, 40))
 
     def evaluate(self):
         tests = self.conversations("tests.jsonl", [turns[:4] for turns in self.talks[-10:]])
